@@ -19,7 +19,8 @@ from sidestep.runtime.inputs import Chunk
 from sidestep.storage.arrays import addresses, number_array, numbers_of, text_array
 from sidestep.storage.batching import empty_batch, join_arrays
 from sidestep.storage.buffers import empty
-from sidestep.storage.gather import cut_text, take, take_in_order
+from sidestep.storage.filtering import take_in_order
+from sidestep.storage.gather import cut_text, take
 from sidestep.storage.table import Batch
 
 Holders = dict[str, dict[int, tuple[int, Column]]]

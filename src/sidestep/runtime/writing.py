@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from sidestep.compiler.ir import Type
 from sidestep.compiler.operations import TILE_ROWS, TILE_WORDS, empty_tile
 from sidestep.compiler.pdv import Variable
 from sidestep.compiler.program import Output
+from sidestep.native.intrinsics import floats_at, ints_at
+from sidestep.native.kernel import kernel
+from sidestep.native.types import Ints
 from sidestep.native.values import SLACK_BYTES
 from sidestep.runtime.chunks import TableChunk
 from sidestep.runtime.service import Service
@@ -18,7 +21,8 @@ from sidestep.runtime.share import Share
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE
 from sidestep.storage.batching import batch_bytes, empty_batch
 from sidestep.storage.buffers import allocate
-from sidestep.storage.gather import take_in_order, truncate_numbers
+from sidestep.storage.filtering import take_each_in_order
+from sidestep.storage.gather import truncate_numbers
 from sidestep.storage.outgoing import WORD_ROWS, mark_words
 from sidestep.storage.table import Batch
 
@@ -31,6 +35,13 @@ FIRST_ROOM = 256
 GUESSED_TEXT_BYTES = 32
 
 
+@kernel
+def _mark_rest(columns: Ints, length: int, room_words: int, done: int, words: int) -> None:
+    for column in range(length):
+        marks = ints_at(columns[column]) + WORD_ROWS * room_words
+        mark_words(floats_at(columns[column]) + WORD_ROWS * done, words - done, marks + done)
+
+
 class _Room:
     """The buffers that a share is filling."""
 
@@ -40,6 +51,10 @@ class _Room:
         """Of a column's bitmap, which follows its values."""
         self.values: dict[Variable, pa.Buffer] = {}
         self.data: dict[Variable, pa.Buffer] = {}
+        self.starts = np.empty(0, np.int64)
+        """The addresses of the numeric columns."""
+        self.taken: Batch | None = None
+        """The columns that are passed on, if they were gathered along with another output's."""
         self.origins: pa.Buffer | None = None
         self.first_origin: int | None = None
         """Where the rows come from in the main input's chunk, if they are in step with it."""
@@ -53,6 +68,11 @@ class OutputService(Service[Output]):
         self.text_bytes = {
             each: float(min(each.length, GUESSED_TEXT_BYTES)) for each in part.written if each.is_text
         }
+        self.numbers = part.numbers
+        self.short = [each for each in part.variables if not each.is_text and each.length < 8]
+        offsets = run.prepared.layout.offsets
+        self.value_words = np.array([offsets[part.written[each].values] // 8 for each in self.numbers], int)
+        self.mark_words = np.array([offsets[part.written[each].data] // 8 for each in self.numbers], int)
         self.rows_in = self.rows_out = 0
         """Of the shares that have finished. They only guide guesses, so threads need no lock for them."""
 
@@ -70,7 +90,7 @@ class OutputService(Service[Output]):
         run.check_cancelled(share)
         room: _Room | None = share.data.get(self)
         count = share.get(self.part.count)
-        self.drain(share)
+        self._pass_on(share, [self])
         if room and not share.leads and count < room.rows:
             # Text ran out, but the code counts on room for the rest of its rows.
             self.provide(
@@ -85,60 +105,63 @@ class OutputService(Service[Output]):
         share.data[self] = room = _Room(rows)
         room.first_origin = first_origin
         share.set(part.room, rows)
-        for variable, column in part.written.items():
-            room.values[variable] = values = allocate(8 * (WORD_ROWS + 1) * room.words)
+        room.values = {variable: allocate(8 * (WORD_ROWS + 1) * room.words) for variable in part.written}
+        for variable, guess in self.text_bytes.items():
+            column, values = part.written[variable], room.values[variable]
+            np.frombuffer(values, np.int64, 1)[0] = 0
+            size = int(rows * min(variable.length, guess * 1.25 + 1)) + variable.length
+            room.data[variable] = data = allocate(size + SLACK_BYTES)
             share.set(column.values, values.address)
-            if not variable.is_text:
-                share.set(column.data, values.address + 8 * WORD_ROWS * room.words)
-            else:
-                np.frombuffer(values, np.int64, 1)[0] = 0
-                size = (
-                    int(rows * min(variable.length, self.text_bytes[variable] * 1.25 + 1)) + variable.length
-                )
-                room.data[variable] = data = allocate(size + SLACK_BYTES)
-                share.set(column.data, data.address)
-                share.set(column.room, size)
-        for place, variable in enumerate(part.numbers if part.tile else ()):
-            assert part.tile
-            end = share.layout.offsets[part.tile] + 8 * (place * TILE_WORDS + TILE_ROWS)
-            share.port.set(end, Type.POINTER, room.values[variable].address)
+            share.set(column.data, data.address)
+            share.set(column.room, size)
+        if self.numbers:
+            room.starts = np.array([room.values[variable].address for variable in self.numbers], np.int64)
+            port = np.frombuffer(share.port.view, np.int64, len(share.port.view) // 8)
+            port[self.value_words] = room.starts
+            port[self.mark_words] = room.starts + 8 * WORD_ROWS * room.words
+            if part.tile:
+                first = share.layout.offsets[part.tile] // 8 + TILE_ROWS
+                port[first::TILE_WORDS][: len(self.numbers)] = room.starts
         if self.passed and first_origin is None:
             room.origins = allocate(4 * (rows + 1))
             share.set(part.origins, room.origins.address)
 
     def drain(self, share: Share) -> None:
+        self._pass_on(share, [each for each in self.run.services.values() if isinstance(each, OutputService)])
+
+    def _pass_on(self, share: Share, outputs: list[OutputService]) -> None:
+        """Commit the rows that have been written. `outputs` have their passed columns gathered at once."""
         part = self.part
         if not (count := share.get(part.count)):
             return
+        passed = self._passed(share, count, outputs)
         room: _Room = share.data.pop(self)
         if part.tile:
-            empty_tile.run(share.address(part.tile), len(part.numbers), count - 1)
+            empty_tile.run(share.address(part.tile), len(self.numbers), count - 1)
         share.data[part] = share.data.get(part, 0) + count
-        passed = self._passed(share, room, count)
         columns = dict(zip(self.passed, zip(passed.columns, passed.nullable, strict=True), strict=True))
-        for variable in part.written:
-            columns[variable] = (self._text if variable.is_text else self._numbers)(
-                share, room, variable, count
-            )
-        for variable in part.variables:
-            if not variable.is_text and variable.length < 8:
-                columns[variable] = truncate_numbers(columns[variable][0], variable.length), None
+        columns.update(zip(self.numbers, self._numbers(share, room, count), strict=True))
+        for variable in self.text_bytes:
+            columns[variable] = self._text(share, room, variable, count)
+        for variable in self.short:
+            columns[variable] = truncate_numbers(columns[variable][0], variable.length), None
         share.set(part.count, 0)
         share.set(part.marked, 0)
         share.set(part.room, 0)
         batch = Batch(count, *([columns[each][side] for each in part.variables] for side in (0, 1)))
         share.commit(lambda: self.sink.write(batch), 0 if share.direct else batch_bytes(batch) // 4)
 
-    def _numbers(self, share: Share, room: _Room, variable: Variable, count: int) -> Columns:
-        whole, done = room.values[variable], share.get(self.part.marked) // WORD_ROWS
-        values = _fitted(whole, 8 * count)
-        plain = pa.Array.from_buffers(NUMBER_TYPE, count, [None, values])
-        if not done or values.address != whole.address:
-            return plain, None
-        marks = whole.slice(8 * WORD_ROWS * room.words)
-        if rest := -(-count // WORD_ROWS) - done:
-            mark_words.run(whole.address + 8 * WORD_ROWS * done, rest, marks.address + 8 * done)
-        return plain, pa.Array.from_buffers(NUMBER_TYPE, count, [marks, values])
+    def _numbers(self, share: Share, room: _Room, count: int) -> Iterator[Columns]:
+        done, words = share.get(self.part.marked) // WORD_ROWS, -(-count // WORD_ROWS)
+        if 0 < done < words and self.numbers:
+            _mark_rest.run(room.starts, len(self.numbers), room.words, done, words)
+        for variable in self.numbers:
+            whole = room.values[variable]
+            values = _fitted(whole, 8 * count)
+            plain = pa.Array.from_buffers(NUMBER_TYPE, count, [None, values])
+            marks = whole.slice(8 * WORD_ROWS * room.words, 8 * words)
+            marks = marks if values.address == whole.address else _copied(marks, marks.size)
+            yield plain, pa.Array.from_buffers(NUMBER_TYPE, count, [marks, values]) if done else None
 
     def _text(self, share: Share, room: _Room, variable: Variable, count: int) -> Columns:
         column = self.part.written[variable]
@@ -149,26 +172,38 @@ class OutputService(Service[Output]):
         buffers = [None, _fitted(room.values[variable], 8 * (count + 1)), _fitted(room.data[variable], used)]
         return pa.Array.from_buffers(TEXT_TYPE, count, buffers), None
 
-    def _passed(self, share: Share, room: _Room, count: int) -> Batch:
+    def _passed(self, share: Share, count: int, outputs: list[OutputService]) -> Batch:
+        room: _Room = share.data[self]
         if not self.passed:
             return Batch(count, [])
-        window = share.data.get(self.run.services[self.run.program.main])  # type: ignore[index]
-        if window and isinstance(chunk := window.chunk, TableChunk):
-            names = [variable.name.upper() for variable in self.passed]
-            columns = [chunk.field("column", name) for name in names]
-            source = Batch(chunk.size, columns, [chunk.nullable.get(name) for name in names])
-        else:
-            source = empty_batch([variable.column for variable in self.passed])
         if room.first_origin is not None:
-            return source.slice(room.first_origin, room.first_origin + count)
-        assert room.origins is not None
-        return take_in_order(source, np.frombuffer(room.origins, np.int32, count))
+            return self._source(share).slice(room.first_origin, room.first_origin + count)
+        if not room.taken or room.taken.rows != count:
+            choices = {
+                own: (each._source(share), np.frombuffer(own.origins, np.int32, rows))
+                for each in outputs
+                if (rows := share.get(each.part.count)) and (own := share.data[each]).origins is not None
+            }
+            for own, taken in zip(choices, take_each_in_order(list(choices.values())), strict=True):
+                own.taken = taken
+        assert room.taken
+        return room.taken
+
+    def _source(self, share: Share) -> Batch:
+        window = share.data.get(self.run.services[self.run.program.main])  # type: ignore[index]
+        if not window or not isinstance(chunk := window.chunk, TableChunk):
+            return empty_batch([variable.column for variable in self.passed])
+        names = [variable.name.upper() for variable in self.passed]
+        columns = [chunk.field("column", name) for name in names]
+        return Batch(chunk.size, columns, [chunk.nullable.get(name) for name in names])
 
 
 def _fitted(buffer: pa.Buffer, size: int) -> pa.Buffer:
     """The start of a buffer, copied if holding on to the rest would waste much."""
-    if size * 2 >= buffer.size:
-        return buffer.slice(0, size)
+    return buffer.slice(0, size) if size * 2 >= buffer.size else _copied(buffer, size)
+
+
+def _copied(buffer: pa.Buffer, size: int) -> pa.Buffer:
     smaller = allocate(size)
     np.copyto(np.frombuffer(smaller, np.uint8), np.frombuffer(buffer, np.uint8, size))
     return smaller

@@ -32,7 +32,7 @@ def longest_text(array: pa.Array) -> int:
 
 
 def batch_bytes(batch: Batch) -> int:
-    text = sum(len(text_parts(array)[1]) for array in batch.columns if array.type != NUMBER_TYPE)
+    text = sum(array.total_values_length for array in batch.columns if array.type != NUMBER_TYPE)
     return batch.rows * len(batch.columns) * 8 + text
 
 

@@ -6,7 +6,6 @@ huge pages, and a bounded number of freed blocks wait to be used again.
 
 import itertools
 import mmap
-import weakref
 from collections import deque
 from contextlib import suppress
 from threading import Lock
@@ -44,9 +43,9 @@ class _Pool:
         step = max(mmap.PAGESIZE, 1 << (size.bit_length() - 4))
         size = -(-size // step) * step
         with self.lock:
-            self._file_returned()
-            fitting = (each for each, blocks in self.idle.items() if blocks and size <= each <= size * 5 // 4)
-            if found := size if self.idle.get(size) else min(fitting, default=0):
+            if self.returned:
+                self._file_returned()
+            if found := size if self.idle.get(size) else self._a_little_larger(size):
                 self.idle_bytes -= found
                 return self.idle[found].pop()
             if size > SLAB_SIZE // 4:
@@ -56,10 +55,15 @@ class _Pool:
             self.slab_used += size
             return _Block(self.slab, self.slab_used - size, size)
 
+    def _a_little_larger(self, size: int) -> int:
+        return min(
+            (each for each, idle in self.idle.items() if idle and size < each <= size * 5 // 4), default=0
+        )
+
     def give_back(self, block: _Block) -> None:
         # The garbage collector can call this on a thread that already holds the lock.
         self.returned.append(block)
-        if self.lock.acquire(blocking=False):
+        if self.lock.acquire(False):
             try:
                 self._file_returned()
             finally:
@@ -68,10 +72,11 @@ class _Pool:
     def _file_returned(self) -> None:
         while self.returned:
             block = self.returned.popleft()
-            self.idle.setdefault(block.size, []).append(block)
-            self.idle[block.size] = self.idle.pop(block.size)
+            self.idle[block.size] = blocks = self.idle.pop(block.size, [])
+            blocks.append(block)
             self.idle_bytes += block.size
-        self.shrink(self.idle_limit)
+        if self.idle_bytes > self.idle_limit:
+            self.shrink(self.idle_limit)
 
     def shrink(self, limit: int) -> None:
         """Free blocks, starting with the size that has gone longest without use."""
@@ -99,6 +104,16 @@ _pool = _Pool()
 _staggers = itertools.count(0, 5 * 64)
 
 
+class _Lease(np.ndarray):
+    """The bytes of a block, which goes back to the pool with them."""
+
+    __slots__ = ("block",)
+    block: _Block
+
+    def __del__(self, pool: _Pool = _pool) -> None:
+        pool.give_back(self.block)
+
+
 def allocate(size: int) -> pa.Buffer:
     """Mutable, uninitialised memory, aligned to 64 bytes."""
     if size < 2 * SMALL_STAGGER_BYTES:
@@ -107,8 +122,8 @@ def allocate(size: int) -> pa.Buffer:
         roomy = pa.allocate_buffer(size + SMALL_STAGGER_BYTES)
         return pa.py_buffer(np.frombuffer(roomy, np.uint8, size, next(_staggers) % SMALL_STAGGER_BYTES))
     block = _pool.take(int(size) + STAGGER_BYTES)
-    lease = np.frombuffer(block.slab, np.uint8, size, block.start + next(_staggers) % STAGGER_BYTES)
-    weakref.finalize(lease, _pool.give_back, block).atexit = False
+    lease = _Lease(size, np.uint8, block.slab, block.start + next(_staggers) % STAGGER_BYTES)
+    lease.block = block
     return pa.py_buffer(lease)
 
 

@@ -7,24 +7,21 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sidestep.base.schema import Column
-from sidestep.base.values import MISSING, QUIET_NAN_BITS
-from sidestep.native.intrinsics import as_ints, prefetch
+from sidestep.base.values import MISSING
+from sidestep.native.intrinsics import prefetch
 from sidestep.native.kernel import kernel
-from sidestep.native.types import Bytes, Floats, Int32s, Ints
+from sidestep.native.types import Bytes, Floats, Ints
 from sidestep.native.values import SLACK_BYTES, copy_over, trimmed_length
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses, number_array, numbers_of
-from sidestep.storage.batching import concatenate, longest_text, text_parts
+from sidestep.storage.batching import concatenate, longest_text
 from sidestep.storage.buffers import allocate, empty
-from sidestep.storage.outgoing import WORD_ROWS, mark_words
+from sidestep.storage.outgoing import as_string
 from sidestep.storage.table import Batch
 
-__all__ = ["concatenate", "cut_text", "fit", "take", "take_batch", "take_in_order", "truncate_numbers"]
+__all__ = ["concatenate", "cut_text", "fit", "take", "take_batch", "truncate_numbers"]
 
 LOOK_AHEAD = 64
 """How many rows early to ask for memory, so that many cache misses overlap."""
-MARKED_WORDS = 16
-SPARSEST_IN_ORDER = 12
-"""With fewer than one row in so many wanted, the processor no longer fetches ahead by itself."""
 CACHED_ROWS = 600_000
 PAGE_ROWS = 512
 SPARSEST_SCATTER = 64
@@ -85,64 +82,13 @@ def _copy_text(data: Bytes, starts: Ints, offsets: Ints, count: int, out: Bytes)
         copy_over(out + offsets[i], data + starts[i], offsets[i + 1] - offsets[i])
 
 
-@kernel
-def _take_near_numbers(values: Floats, rows: Int32s, count: int, out: Floats, marks: Ints) -> None:
-    """Marks the missing values too, while they are in the cache."""
-    words = -(-count // WORD_ROWS)
-    for start in range(0, words, MARKED_WORDS):
-        for i in range(start * WORD_ROWS, min(count, (start + MARKED_WORDS) * WORD_ROWS)):
-            absent = rows[i] >> 63
-            as_ints(out)[i] = as_ints(values)[rows[i] & ~absent] & ~absent | QUIET_NAN_BITS & absent
-        mark_words(out + start * WORD_ROWS, min(MARKED_WORDS, words - start), marks + start)
-
-
-@kernel
-def _take_near_text(
-    offsets: Ints, data: Bytes, rows: Int32s, count: int, out: Ints, text: Bytes, room: int
-) -> int:
-    """Gives the size of the text, or -1 if there is no room for it."""
-    size = out[0] = 0
-    for i in range(count):
-        row = max(rows[i], 0)
-        used = (offsets[row + 1] - offsets[row]) & ~(rows[i] >> 63)
-        if size + used > room:
-            return -1
-        copy_over(text + size, data + offsets[row], used)
-        size = out[i + 1] = size + used
-    return size
-
-
-def take_in_order(batch: Batch, rows: NDArray[np.int32]) -> Batch:
-    """As `take_batch`, in one pass, for rows that run through the batch in one or a few rising sequences."""
-    count = len(rows)
-    if count < LOOK_AHEAD or count * SPARSEST_IN_ORDER < batch.rows or not batch.rows or _consecutive(rows):
-        return take_batch(batch, rows)
-    rows, words = np.ascontiguousarray(rows, np.int32), -(-count // WORD_ROWS)
-    columns: list[pa.Array] = []
-    nullable: list[pa.Array | None] = [None] * len(batch.columns)
-    for place, array in enumerate(batch.columns):
-        values, data = addresses(array)
-        out = allocate(8 * (WORD_ROWS + 1) * words + 8)
-        if array.type == NUMBER_TYPE:
-            marks = out.slice(8 * WORD_ROWS * words)
-            _take_near_numbers.run(values, rows, count, out, marks)
-            columns.append(pa.Array.from_buffers(NUMBER_TYPE, count, [None, out]))
-            nullable[place] = pa.Array.from_buffers(NUMBER_TYPE, count, [marks, out])
-            continue
-        room = len(text_parts(array)[1]) * count // batch.rows * 5 // 4
-        size = _take_near_text.run(values, data, rows, count, out, text := allocate(room + SLACK_BYTES), room)
-        fits = size >= 0 and pa.Array.from_buffers(TEXT_TYPE, count, [None, out, text.slice(0, size)])
-        columns.append(fits or _gathered(array, rows.astype(np.int64)))
-    return Batch(count, columns, nullable)
-
-
 def _copied_text(data: int, starts: Any, offsets: pa.Buffer, count: int, size: int) -> pa.Array:
     text = allocate(size + SLACK_BYTES).slice(0, size)
     _copy_text.run(data, starts, offsets, count, text)
     return pa.Array.from_buffers(TEXT_TYPE, count, [None, offsets, text])
 
 
-def _consecutive(rows: NDArray[np.integer]) -> bool:
+def is_consecutive(rows: NDArray[np.integer]) -> bool:
     return bool(rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1 and np.all(rows[1:] > rows[:-1]))
 
 
@@ -154,17 +100,36 @@ def take(array: pa.Array, rows: NDArray[np.integer]) -> pa.Array:
 def take_batch(batch: Batch, rows: NDArray[np.integer]) -> Batch:
     if not len(rows):
         return batch.slice(0, 0)
-    if _consecutive(rows):
+    if is_consecutive(rows):
         return batch.slice(int(rows[0]), int(rows[-1]) + 1)
     wide = np.ascontiguousarray(rows, np.int64)
     if not _scattered(wide, batch.rows) or not batch.columns:
-        return Batch(len(rows), [_gathered(array, wide) for array in batch.columns])
+        return _of_known_kinds(batch, wide, [_gathered(array, wide) for array in batch.columns])
     # Each leap to a far page costs a walk of the page tables. So fetch the rows region by region, and then
     # put them in order, which reads only a few hundred places, each from front to back.
     by_region, slots = empty(len(rows), np.int64), empty(len(rows), np.int64)
     shift = max(batch.rows.bit_length() - REGION_COUNT_BITS, LEAST_REGION_BITS)
     _group_by_region.run(wide, len(rows), shift, np.zeros(1 << REGION_COUNT_BITS, np.int64), by_region, slots)
-    return Batch(len(rows), [_gathered(_gathered(array, by_region), slots) for array in batch.columns])
+    return _of_known_kinds(
+        batch, wide, [_gathered(_gathered(each, by_region), slots) for each in batch.columns]
+    )
+
+
+def _of_known_kinds(source: Batch, rows: NDArray[np.int64], columns: list[pa.Array]) -> Batch:
+    """Rows of valid text are valid, and those of a column with no missing number have none."""
+    known = [each is not None and not each.null_count for each in source.nullable]
+    all_present = any(known) and rows.min() >= 0
+    nullable = [
+        None
+        if not is_known
+        else as_string(array)
+        if array.type == TEXT_TYPE
+        else array
+        if all_present
+        else None
+        for array, is_known in zip(columns, known, strict=True)
+    ]
+    return Batch(len(rows), columns, nullable)
 
 
 def _scattered(rows: NDArray[np.int64], source_rows: int) -> bool:

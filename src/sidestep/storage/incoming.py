@@ -13,7 +13,7 @@ from sidestep.base.values import MAX_TEXT_LENGTH, MISSING
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, number_array, numbers_of, text_array
 from sidestep.storage.batching import longest_text, text_parts
 from sidestep.storage.buffers import empty
-from sidestep.storage.outgoing import mark_missing, validity_of
+from sidestep.storage.outgoing import checked_string, mark_missing, validity_of
 from sidestep.storage.table import Batch
 from sidestep.storage.temporal import DAYS_FROM_1960_TO_1970, SECONDS_IN_DAY
 
@@ -91,7 +91,9 @@ def native_batch(rows: int, arrays: Sequence[pa.Array], names: Sequence[str], ma
     columns = [native_array(array, name) for array, name in zip(arrays, names, strict=True)]
     if not marked:
         return Batch(rows, columns)
-    return Batch(rows, columns, [mark_missing(c) if c.type == NUMBER_TYPE else None for c in columns])
+    return Batch(
+        rows, columns, [mark_missing(c) if c.type == NUMBER_TYPE else checked_string(c) for c in columns]
+    )
 
 
 def native_array(array: pa.Array, name: str) -> pa.Array:

@@ -11,13 +11,21 @@ from sidestep.base.resources import Resources
 from sidestep.base.schema import Schema
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE
 from sidestep.storage.batching import LONGEST_ROWS
-from sidestep.storage.buffers import SMALLEST_BLOCK
 from sidestep.storage.incoming import columns_for, longest_texts, native_batch, text_places, with_lengths
 from sidestep.storage.memory import MemoryTable
-from sidestep.storage.outgoing import Unfit, friendly_array, friendly_type, mark_missing, wider_type
+from sidestep.storage.outgoing import (
+    STRING_TYPE,
+    Unfit,
+    friendly_array,
+    friendly_type,
+    mark_missing,
+    wider_type,
+)
 from sidestep.storage.table import Batch, Table
 
 __all__ = ["from_arrow", "mark_missing", "to_arrow", "to_reader"]
+
+FEWEST_VALUES_FOR_THREADS = 1 << 21
 
 
 def from_arrow(source: Any, name: str = "", resources: Resources | None = None) -> MemoryTable:
@@ -75,11 +83,15 @@ def to_arrow(table: Table, raw: bool = False, resources: Resources | None = None
     batches = list(table.batches(range(len(kinds))))
     rows = [batch.columns for batch in batches]
     if not raw:
-        ready = all(kind == NUMBER_TYPE for kind in kinds) and all(
-            array is not None for batch in batches for array in batch.nullable
+        kept = [kind in (NUMBER_TYPE, STRING_TYPE) for kind in kinds]
+        values = sum(
+            batch.rows
+            for batch in batches
+            for array, is_kept in zip(batch.nullable, kept, strict=True)
+            if array is None or not is_kept
         )
-        small = sum(batch.rows for batch in batches) < SMALLEST_BLOCK
-        rows = _widening(batches, kinds, Resources(1) if ready or small else resources or Resources())
+        threads = resources or Resources() if values >= FEWEST_VALUES_FOR_THREADS else Resources(1)
+        rows = _widening(batches, kinds, threads)
     columns = [pa.chunked_array([row[place] for row in rows], kind) for place, kind in enumerate(kinds)]
     return pa.Table.from_arrays(columns, schema=arrow_schema(table.schema, kinds))
 

@@ -90,6 +90,21 @@ def mark_missing(array: pa.Array) -> pa.Array:
     return marked if marked.null_count else array
 
 
+def as_string(array: pa.Array) -> pa.Array:
+    """For a text column that is known to be UTF-8."""
+    return array.view(STRING_TYPE)
+
+
+def checked_string(array: pa.Array) -> pa.Array | None:
+    text = as_string(array)
+    if text_parts(array)[1].max(initial=0) >= 0x80:
+        try:
+            text.validate(full=True)
+        except pa.ArrowInvalid:
+            return None
+    return text
+
+
 def friendly_array(array: pa.Array, nullable: pa.Array | None, kind: pa.DataType, place: int) -> pa.Array:
     """A column as `kind`, sharing its memory unless that is temporal."""
     if kind == NUMBER_TYPE:
@@ -97,12 +112,8 @@ def friendly_array(array: pa.Array, nullable: pa.Array | None, kind: pa.DataType
     if kind == TEXT_TYPE:
         return array
     if kind == STRING_TYPE:
-        text = array.view(STRING_TYPE)
-        if text_parts(array)[1].max(initial=0) >= 0x80:
-            try:
-                text.validate(full=True)
-            except pa.ArrowInvalid:
-                raise Unfit(place) from None
+        if (text := checked_string(array) if nullable is None else nullable) is None:
+            raise Unfit(place)
         return text
     return _temporal_array(numbers_of(array), kind, place)
 

@@ -16,8 +16,9 @@ MemberKind = Literal["DATA", "VIEW", "PROGRAM", "CATALOG"]
 class Batch:
     """Consecutive rows, as columns in the form that `storage.arrays` describes.
 
-    `nullable[i]`, where not None, is column i over the same memory with an Arrow validity bitmap that marks
-    its missing values. Whoever has one at little cost passes it on, which saves a pass on the way to Python.
+    `nullable[i]`, where not None, is column i over the same memory as other tools want it: numbers with their
+    missing values marked as nulls, or text, known to be UTF-8, as strings. Whoever has one at little cost
+    passes it on, which saves a pass on the way to Python.
     """
 
     __slots__ = ("columns", "nullable", "rows")
@@ -33,8 +34,12 @@ class Batch:
         rows = min(stop, self.rows) - start
         if rows == self.rows:
             return self
-        nullable = [None if array is None else array.slice(start, rows) for array in self.nullable]
-        return Batch(rows, [array.slice(start, rows) for array in self.columns], nullable)
+        columns = [array.slice(start, rows) for array in self.columns]
+        nullable = [
+            None if marked is None else part if marked is whole else marked.slice(start, rows)
+            for marked, whole, part in zip(self.nullable, self.columns, columns, strict=True)
+        ]
+        return Batch(rows, columns, nullable)
 
     def select(self, places: Sequence[int]) -> Batch:
         return Batch(self.rows, [self.columns[i] for i in places], [self.nullable[i] for i in places])

@@ -1,0 +1,210 @@
+"""Chosen rows that run through their batch in one or a few rising sequences, as a filter or a merge gives.
+
+Reading the source is what takes the time. So each column is read once, even for several choices of rows.
+"""
+
+from collections.abc import Sequence
+from struct import Struct
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sidestep.base.values import QUIET_NAN_BITS
+from sidestep.native.intrinsics import (
+    as_int32s,
+    bytes_at,
+    copy,
+    copy_32,
+    floats_at,
+    ints_at,
+    prefetch,
+    stack,
+    unlikely,
+)
+from sidestep.native.kernel import address_of, inline_kernel, kernel
+from sidestep.native.types import Bytes, Int32s, Ints
+from sidestep.native.values import SLACK_BYTES, copy_over
+from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses
+from sidestep.storage.buffers import allocate
+from sidestep.storage.gather import is_consecutive, take, take_batch
+from sidestep.storage.outgoing import WORD_ROWS, as_string, mark_words
+from sidestep.storage.table import Batch
+
+BLOCK_ROWS = 4 * WORD_ROWS
+SCRATCH_BYTES = BLOCK_ROWS * SLACK_BYTES
+AHEAD_BYTES = 4096
+SPARSEST_STREAM = 12
+"""With fewer than one row in so many wanted, the processor no longer fetches ahead by itself."""
+
+# A task takes rows of one column. EXTRA is the result's text or bitmap. USED counts the bytes of text, and is
+# -1 once they exceed ROOM. HAS_MISSING says whether numbers may be missing, in the source, then the result.
+SOURCE, SOURCE_TEXT, SOURCE_ROWS, ROWS, COUNT, DONE, OUT, EXTRA, ROOM, USED, HAS_ABSENT, HAS_MISSING = range(
+    12
+)
+TASK_WORDS = 12
+TASK = Struct(f"{TASK_WORDS}q")
+
+
+@inline_kernel
+def _take_numbers(task: Ints, rows: Int32s, count: int) -> None:
+    values, out = ints_at(task[SOURCE]), ints_at(task[OUT]) + task[DONE]
+    marks, words = ints_at(task[EXTRA]) + task[DONE] // WORD_ROWS, -(-count // WORD_ROWS)
+    if not task[HAS_ABSENT]:
+        for i in range(count):
+            out[i] = values[rows[i]]
+    else:
+        for i in range(count):
+            absent = rows[i] >> 63
+            out[i] = values[rows[i] & ~absent] & ~absent | QUIET_NAN_BITS & absent
+    if task[HAS_MISSING]:
+        mark_words(floats_at(task[OUT]) + task[DONE], words, marks)
+
+
+@inline_kernel
+def _take_short_text(task: Ints, rows: Int32s, count: int, scratch: Bytes) -> int:
+    """The size of the text in `scratch`, or -1 if some is long. Overlapping stores are slow in memory."""
+    offsets, data = ints_at(task[SOURCE]), bytes_at(task[SOURCE_TEXT])
+    ends, before = ints_at(task[OUT]) + (task[DONE] + 1), task[USED]
+    size, last_start = 0, offsets[task[SOURCE_ROWS]] - SLACK_BYTES
+    for i in range(count):
+        start = offsets[rows[i]]
+        used = offsets[rows[i] + 1] - start
+        if unlikely(used > SLACK_BYTES) or unlikely(start > last_start):
+            return -1
+        prefetch(offsets + (rows[i] + AHEAD_BYTES // 8))
+        prefetch(data + (start + AHEAD_BYTES))
+        copy_32(scratch + size, data + start)
+        size += used
+        ends[i] = before + size
+    return size
+
+
+@inline_kernel
+def _take_text(task: Ints, rows: Int32s, count: int, scratch: Bytes) -> int:
+    """Gives the new USED."""
+    offsets, data = ints_at(task[SOURCE]), bytes_at(task[SOURCE_TEXT])
+    ends, text, size = ints_at(task[OUT]) + (task[DONE] + 1), bytes_at(task[EXTRA]), task[USED]
+    if task[SOURCE_ROWS] > task[COUNT] * SPARSEST_STREAM:
+        for i in range(count):
+            prefetch(data + offsets[max(rows[i], 0)])
+    short = -1 if task[HAS_ABSENT] else _take_short_text(task, rows, count, scratch)
+    if 0 <= short <= task[ROOM] - size:
+        copy(text + size, scratch, short)
+        return size + short
+    for i in range(count):
+        row = max(rows[i], 0)
+        used = (offsets[row + 1] - offsets[row]) & ~(rows[i] >> 63)
+        if size + used > task[ROOM]:
+            return -1
+        copy_over(text + size, data + offsets[row], used)
+        size = ends[i] = size + used
+    return size
+
+
+@inline_kernel
+def _furthest_behind(tasks: Ints, first: int, stop: int) -> int:
+    chosen, earliest = -1, 1 << 62
+    for number in range(first, stop):
+        task = tasks + number * TASK_WORDS
+        if task[DONE] < task[COUNT] and task[USED] >= 0:
+            row = as_int32s(ints_at(task[ROWS]))[task[DONE]]
+            if row < earliest:
+                chosen, earliest = number, row
+    return chosen
+
+
+@kernel
+def _run_tasks(tasks: Ints, length: int) -> None:
+    """Those with one source are neighbours, and go through it side by side."""
+    first, scratch = 0, stack(SCRATCH_BYTES)
+    for stop in range(1, length + 1):
+        if stop < length and tasks[stop * TASK_WORDS + SOURCE] == tasks[first * TASK_WORDS + SOURCE]:
+            continue
+        while True:
+            chosen = _furthest_behind(tasks, first, stop)
+            if chosen < 0:
+                break
+            task = tasks + chosen * TASK_WORDS
+            rows = as_int32s(ints_at(task[ROWS])) + task[DONE]
+            count = min(BLOCK_ROWS, task[COUNT] - task[DONE])
+            if task[ROOM]:
+                ints_at(task[OUT])[task[DONE]] = task[USED]
+                task[USED] = _take_text(task, rows, count, scratch)
+            else:
+                _take_numbers(task, rows, count)
+            task[DONE] += count
+        first = stop
+
+
+class _Task(NamedTuple):
+    words: tuple[int, ...]
+    out: pa.Buffer
+    extra: pa.Buffer
+
+
+def _task(array: pa.Array, friendly: pa.Array | None, rows: int, count: int, has_absent: bool) -> _Task:
+    (values, data), words, room = addresses(array), -(-count // WORD_ROWS), 0
+    out = allocate(8 * (WORD_ROWS + 1) * words + 8)
+    if array.type == NUMBER_TYPE:
+        extra = out.slice(8 * WORD_ROWS * words)
+    else:
+        room = array.total_values_length * count // len(array) * 5 // 4 + WORD_ROWS
+        extra = allocate(room + SLACK_BYTES)
+    has_missing = has_absent or friendly is None or friendly.null_count > 0
+    fields = (
+        values,
+        data,
+        len(array),
+        rows,
+        count,
+        0,
+        out.address,
+        extra.address,
+        room,
+        0,
+        has_absent,
+        has_missing,
+    )
+    return _Task(fields, out, extra)
+
+
+def take_each_in_order(choices: Sequence[tuple[Batch, NDArray[np.int32]]]) -> list[Batch]:
+    """What `take_batch` gives for each batch and its rows. The batches may share columns."""
+    choices = [(batch, np.ascontiguousarray(rows, np.int32)) for batch, rows in choices]
+    tasks: dict[tuple[int, int], _Task] = {}
+    for number, (batch, rows) in enumerate(choices):
+        if len(rows) >= WORD_ROWS and batch.rows and not is_consecutive(rows):
+            start, has_absent = address_of(rows), bool(rows.min() < 0)
+            for place, array in enumerate(batch.columns):
+                tasks[number, place] = _task(array, batch.nullable[place], start, len(rows), has_absent)
+    order = sorted(tasks, key=lambda key: tasks[key].words[SOURCE])
+    packed = bytearray().join(TASK.pack(*tasks[key].words) for key in order)
+    if tasks:
+        _run_tasks.run(packed, len(tasks))
+    outcomes = dict(zip(order, TASK.iter_unpack(packed), strict=True))
+
+    def taken(number: int, place: int) -> tuple[pa.Array, pa.Array | None]:
+        (batch, rows), (_, out, extra), words = choices[number], tasks[number, place], outcomes[number, place]
+        if not words[ROOM]:
+            plain = pa.Array.from_buffers(NUMBER_TYPE, len(rows), [None, out])
+            if not words[HAS_MISSING]:
+                return plain, plain
+            return plain, pa.Array.from_buffers(NUMBER_TYPE, len(rows), [extra, out])
+        if words[USED] < 0:
+            text = take(batch.columns[place], rows)
+        else:
+            text = pa.Array.from_buffers(TEXT_TYPE, len(rows), [None, out, extra.slice(0, words[USED])])
+        return text, None if batch.nullable[place] is None else as_string(text)
+
+    return [
+        Batch(len(rows), *zip(*(taken(number, place) for place in range(len(batch.columns))), strict=True))
+        if (number, 0) in tasks
+        else take_batch(batch, rows)
+        for number, (batch, rows) in enumerate(choices)
+    ]
+
+
+def take_in_order(batch: Batch, rows: NDArray[np.int32]) -> Batch:
+    return take_each_in_order([(batch, rows)])[0]
