@@ -17,8 +17,8 @@ from polars.testing import assert_frame_equal
 
 import sidestep
 from benchmarks.workload import Inputs
-from sidestep.compiler import linking
 from sidestep.native import cache as code_cache
+from sidestep.runtime.prepared import forget_compiled
 from sidestep.storage.buffers import release_idle_memory
 
 ROOT = Path(__file__).parent.parent
@@ -50,7 +50,7 @@ def own_cache():
 
 
 def forget_steps():
-    linking.forget_loaded()
+    forget_compiled()
     code_cache.prune("steps", 0)
 
 

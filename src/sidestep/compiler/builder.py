@@ -85,10 +85,11 @@ class Builder:
         reads: Sequence[Place] = (),
         writes: Sequence[Place] = (),
         reason: str = "",
-    ) -> None:
+    ) -> ir.Invoke:
         call = ir.Invoke(kernel, [expr(arg) for arg in args], results)
         call.effect, call.reads, call.writes, call.reason = effect, reads, writes, reason
         self.emit(call)
+        return call
 
     def host(
         self,

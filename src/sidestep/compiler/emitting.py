@@ -77,11 +77,15 @@ class Emitter:
         self.slots: dict[Var, Values] = {}
         """The stack slots of LOCAL variables and of those that are kept in registers."""
         self.changed: dict[Var, None] = {}
+        self.held: dict[Var, Values] = {}
+        self.in_memory = set(layout.addressed)
         self.count = 0
 
     def module(self, entry: Block, saved: Collection[ir.Place] | None = None) -> str:
         """`saved` is what a pause must store of the frame, if not all of it."""
         blocks = _merged(entry)
+        if self.optimized and self.layout.has_arrays:
+            self.in_memory.update(element for array in _indexed(blocks) for element in array.elements)
         for block in blocks:
             self.lines.append(f"{block}:")
             for instruction in block.instructions:
@@ -145,7 +149,7 @@ class Emitter:
         if var not in self.slots:
             if var.home is Home.LOCAL:
                 self.slots[var] = [self._allocate(scalar) for scalar in scalars(var.type)]
-            elif self.optimized and var not in self.layout.in_memory and len(self.slots) < MOST_IN_REGISTERS:
+            elif self.optimized and var not in self.in_memory and len(self.slots) < MOST_IN_REGISTERS:
                 self.slots[var] = [self._allocate(scalar) for scalar in scalars(var.type)[:2]]
             else:
                 return self._in_home(var)
@@ -164,7 +168,7 @@ class Emitter:
             return []
         homed = [each for each in places if isinstance(each, Var) and each.home is not Home.LOCAL]
         for var in homed:
-            if var not in self.layout.in_memory:
+            if var not in self.in_memory:
                 self._pointers(var)
         return [(var, self.slots[var]) for var in homed if var in self.slots]
 
@@ -197,7 +201,8 @@ class Emitter:
 
     def _value(self, value: Expr) -> Values:
         if isinstance(value, ir.Load):
-            var = value.var
+            if (var := value.var) in self.held:
+                return self.held[var]
             loaded = self._load(scalars(var.type), self._pointers(var))
             return [*loaded, loaded[1] if var.varying else str(var.length)] if len(loaded) == 2 else loaded
         if isinstance(value, ir.Const):
@@ -208,6 +213,8 @@ class Emitter:
             return self._call(value.kernel, self._values(value.args))
         if isinstance(value, ir.Address):
             return [self._home(value.place)]
+        if isinstance(value, ir.Room):
+            return [self._allocate(f"[{value.size} x i8], align 64")]
         if isinstance(value, ir.Element):
             at, length = self._element(value.array, self._value(value.args[0])[0])
             if value.type is Type.NUMBER:
@@ -275,7 +282,9 @@ class Emitter:
 
     def _assign(self, instruction: ir.Assign) -> None:
         (var,), (value,) = instruction.results, instruction.args
-        if isinstance(value, ir.Const) and var.type is Type.TEXT and var.home is not Home.LOCAL:
+        if isinstance(var, ir.Value):
+            self.held[var] = self._value(value)
+        elif isinstance(value, ir.Const) and var.type is Type.TEXT and var.home is not Home.LOCAL:
             self._set(var, self._literal(Type.TEXT, value.value[: var.length]), borrowed=True)
         else:
             self._set(var, self._value(value), instruction.borrowed)
@@ -334,6 +343,17 @@ class Emitter:
             self.lines.append(
                 f"switch i64 {self._value(jump.args[0])[0]}, label %{jump.targets[-1]} [{cases}]"
             )
+
+
+def _indexed(blocks: Sequence[Block]) -> set[ir.Array]:
+    instructions = [each for block in blocks for each in block.instructions]
+    found = [place for each in instructions for place in (*each.reads, *each.writes)]
+    items: list[ir.Instruction | ir.Jump] = [*instructions, *(block.jump for block in blocks)]
+    for item in items:
+        for value in ir.subexpressions(item.args):
+            if isinstance(value, ir.Element | ir.Address):
+                found.append(value.array if isinstance(value, ir.Element) else value.place)
+    return {place for place in found if isinstance(place, ir.Array)}
 
 
 def _merged(entry: Block) -> list[Block]:

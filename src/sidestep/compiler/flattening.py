@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from sidestep.compiler import ir
+from sidestep.compiler.guards import Guarded
 from sidestep.compiler.ir import Assign, Block, Expr, Home, Instruction, Load, Type, Var
 from sidestep.compiler.primitives import op, select
 from sidestep.native.values import padded_word
@@ -54,16 +55,20 @@ class _Flattener:
         for each in instructions:
             if isinstance(each, ir.Poke) and getattr(each.args[0], "var", None) in self.roomy:
                 cost += 2
+            elif isinstance(each, Guarded):
+                cost += 1
             elif isinstance(each, Assign) and not _copies_text(each):
                 cost += not each.results[0].is_copy
             else:
                 return False
         for value in ir.subexpressions([*more, *(arg for each in instructions for arg in each.args)]):
             if isinstance(value, ir.Primitive) and not value.name.startswith(("peek", "srem")):
-                cost += 8 if value.name == "fdiv" else 1
+                cost += 8 if value.name in ("fdiv", "quotient") else 1
             elif isinstance(value, ir.Call) and value.kernel is padded_word:
                 cost += 4
-            elif not isinstance(value, Load | ir.Const):
+            elif isinstance(value, ir.Call) and value.cost:
+                cost += value.cost
+            elif not isinstance(value, Load | ir.Const | ir.Pack | ir.Address):
                 return False
         return cost <= MOST_WASTED_OPERATIONS
 
@@ -82,9 +87,10 @@ class _Flattener:
         code = block.instructions = list(block.instructions)
         condition = held(block.jump.args[0], code)
         before = [held(Load(var), code) for var in changed]
-        code += yes
+        code += _only_if(condition, yes)
         chosen = [held(Load(var), code) for var in changed]
-        code += [*(Assign(var, old, True) for var, old in zip(changed, before, strict=True)), *no]
+        code += [*(Assign(var, old, True) for var, old in zip(changed, before, strict=True))]
+        code += _only_if(op("not", condition), no)
         code += [
             Assign(var, select(condition, a, Load(var)), True) for var, a in zip(changed, chosen, strict=True)
         ]
@@ -108,11 +114,18 @@ class _Flattener:
                 and self._is_harmless(second.instructions, second.jump.args)
             ):
                 condition = held(jump.args[0], code := list(block.instructions))
-                block.instructions = [*code, *second.instructions]
+                block.instructions = [
+                    *code,
+                    *_only_if(op("not", condition) if side else condition, second.instructions),
+                ]
                 block.jump = ir.Branch(op(name, condition, second.jump.args[0]), *second.jump.targets)
                 self.arrivals[shared] -= 1
                 return True
         return False
+
+
+def _only_if(condition: Expr, instructions: Sequence[Instruction]) -> list[Instruction]:
+    return [each.under(condition) if isinstance(each, Guarded) else each for each in instructions]
 
 
 def _copies_text(assignment: Assign) -> bool:

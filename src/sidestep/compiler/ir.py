@@ -88,6 +88,13 @@ class Var(Place):
         return 0 if self.varying or self.home is Home.LOCAL else self.length
 
 
+class Value(Var):
+    """Assigned by one instruction, which every path to its uses passes. It needs no memory."""
+
+    def __init__(self, type: Type) -> None:
+        super().__init__("value", type, Home.LOCAL)
+
+
 class Memory(Place):
     """Bytes that start as zeros."""
 
@@ -193,6 +200,11 @@ class Primitive(Expr):
 class Call(Expr):
     """A kernel with one result. `counts` says that it also adds to a tally that the log reports."""
 
+    cost = 0
+    """If it is safe to call where the program would not have: about how many operations that wastes."""
+    hopeful: Kernel[..., Any] | None = None
+    """For a call whose result is checked: a quicker kernel, which is right whenever its result is finite."""
+
     def __init__(
         self,
         kernel: Kernel[..., Any],
@@ -215,6 +227,15 @@ class Pack(Expr):
 
     def __init__(self, args: Sequence[Expr]) -> None:
         self.args = args
+
+
+class Room(Expr):
+    """A pointer to so many bytes on the stack."""
+
+    type = Type.POINTER
+
+    def __init__(self, size: int) -> None:
+        self.size = size
 
 
 class Instruction:
@@ -250,6 +271,8 @@ class Poke(Instruction):
     """Stores element `index` of LLVM type `element` behind a pointer into the host's buffers."""
 
     effect = Effect.ORDERED
+    column: Any = None
+    """The numeric column of an output that it stores a row of."""
 
     def __init__(self, element: str, pointer: Expr, index: Expr, value: Expr) -> None:
         self.element = element
@@ -258,6 +281,9 @@ class Poke(Instruction):
 
 class Invoke(Instruction):
     """A kernel call with effects or several results. Arguments and results are matched up flattened."""
+
+    is_output = False
+    """Whether its only effect is on an output's unused room."""
 
     def __init__(self, kernel: Kernel[..., Any], args: Sequence[Expr], results: Sequence[Var]) -> None:
         self.kernel = kernel
@@ -333,6 +359,12 @@ def subexpressions(roots: Sequence[Expr]) -> Iterator[Expr]:
     while pending:
         yield (expression := pending.pop())
         pending += expression.args
+
+
+def changed_variables(instruction: Instruction) -> Iterator[Var]:
+    yield from instruction.results
+    for place in instruction.writes:
+        yield from place.elements if isinstance(place, Array) else [place] if isinstance(place, Var) else ()
 
 
 def reachable(entry: Block) -> list[Block]:

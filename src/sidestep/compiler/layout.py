@@ -47,9 +47,8 @@ class Layout:
             else:
                 self.offsets[place] = self.port_size
                 self.port_size += size_of(place)
-        indexed = (each for each in placed if isinstance(each, ir.Array) and (each.loads or each.assignments))
-        self.in_memory = {element for array in indexed for element in array.elements}
-        self.in_memory.update(each for each in placed if isinstance(each, ir.Var) and each.addressed)
+        self.has_arrays = any(isinstance(each, ir.Array) and each.elements for each in placed)
+        self.addressed = {each for each in placed if isinstance(each, ir.Var) and each.addressed}
         self.all_text_runs = self.text_runs(placed)
 
     def text_runs(self, places: Iterable[Place]) -> bytes:

@@ -195,6 +195,14 @@ def empty_tile(tile: Floats, columns: int, last_row: int) -> None:
 
 
 @kernel
+def fill_tile(tile: Floats, columns: int, last_row: int) -> None:
+    """The reverse, after code that stores straight to the columns."""
+    for column in range(columns):
+        values = tile + column * TILE_WORDS
+        copy(values, floats_at(as_ints(values)[TILE_ROWS]) + (last_row & -TILE_ROWS), 8 * TILE_ROWS)
+
+
+@kernel
 def copy_numbers(target: Floats, source: Floats, count: int) -> Floats:
     copy(target, source, 8 * count)
     return target

@@ -7,8 +7,8 @@ later one needs. Each plan is a way to find that state at the start of every chu
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from sidestep.base.errors import Position
 from sidestep.compiler import ir, variants
@@ -20,6 +20,24 @@ from sidestep.compiler.program import Input, Output, Program, TableInput
 from sidestep.compiler.slicing import Slice, Slicer
 
 Kind = Literal["serial", "split", "offsets", "overlap", "groups", "paired", "sums", "scout"]
+Variant = Literal[
+    "steady",
+    "scout",
+    "adder",
+    "hopeful adder",
+    "hopeful",
+    "counting",
+    "hopeful in passes",
+    "counting in passes",
+]
+"""Code that runs from a read on, for a chunk after the first iteration.
+
+steady: the step itself. scout: only what computes the carried state.
+adder: adds up a chunk's sums from zero, in any order, and keeps what shows whether that was exact.
+hopeful adder: a quicker one, which a missing addend spoils. For the addends' size it sums their squares.
+The others are `hastening`'s.
+"""
+Graphs = dict[Variant, Block]
 DESCRIPTIONS: dict[Kind, str] = {
     "serial": "one thread",
     "split": "rows split anywhere",
@@ -49,28 +67,28 @@ class Plan:
     refreshed: list[Place] = field(default_factory=list)
     """What a share changes and needs at its start: the carried places, and those that iterations reset."""
     changed: list[Place] = field(default_factory=list)
-    has_long_loops = False
+    has_long_loops: bool = False
     counters: list[Var] = field(default_factory=list)
     """The carried places that go up by one for each row."""
-    steady: Block | None = None
-    """The step from a read on, for a chunk after the first iteration."""
-    scout: Block | None = None
-    scout_pays = False
+    variants: frozenset[Variant] = frozenset()
+    scout_pays: bool = False
     restart_level: int | None = None
     """The scout may start at the last row that begins a group of this BY variable, less `overlap`."""
-    restarts_with_groups = False
+    restarts_with_groups: bool = False
     overlap: int | None = None
     """How many rows before its end, or before that row, the scout may start from any state."""
-    adder: Block | None = None
-    """Adds up a chunk's sums from zero, in any order, and keeps what shows whether that was exact."""
-    hopeful_adder: Block | None = None
-    """A quicker one, which a missing addend spoils. For the addends' size it sums their squares."""
-    adder_is_step = False
+    adder_is_step: bool = False
     """Whether the adder does the step's work too, because only the last row looks at the sums."""
     paired: list[Input] = field(default_factory=list)
     """The other inputs, which are read at the pace of the main one."""
     roomy: list[Output] = field(default_factory=list)
     in_step: list[Output] = field(default_factory=list)
+
+    def translated(self, twins: Mapping[Any, Any]) -> Plan:
+        """With each place and part replaced by its twin."""
+        lists = {name: value for name, value in vars(self).items() if isinstance(value, list)}
+        changes: dict[str, Any] = {name: [twins[each] for each in value] for name, value in lists.items()}
+        return replace(self, **changes)
 
     @property
     def is_parallel(self) -> bool:
@@ -95,12 +113,15 @@ class Plan:
         return [] if self.restarts_with_groups else self.carried_names
 
 
-def plan_for(program: Program) -> Plan:
+def plan_for(program: Program) -> tuple[Plan, Graphs]:
     if not program.main:
-        return Plan("serial", "it has no input that could be split", program.at)
+        return Plan("serial", "it has no input that could be split", program.at), {}
     if len(program.places) > MOST_PLACES:
-        return Plan("serial", "it is too large to analyse", program.at)
-    return _Planner(program, program.main).plan()
+        return Plan("serial", "it is too large to analyse", program.at), {}
+    planner = _Planner(program, program.main)
+    plan = planner.plan()
+    plan.variants = frozenset(planner.graphs)
+    return plan, planner.graphs
 
 
 def instruction_cost(instruction: Instruction) -> float:
@@ -133,6 +154,7 @@ class _Planner:
             if start.number not in looping:
                 self.replaced[start] = variants.stand_in(ir.Goto(after))
         self.steady = self.span()
+        self.graphs: Graphs = {}
 
     def span(self, assumed: Mapping[Var, object] | None = None) -> Span:
         copies = variants.specialize(self.head, {**self.assumed, **(assumed or {})}, self.replaced)
@@ -148,11 +170,11 @@ class _Planner:
             return self._serial(plan, *obstacle)
         if plan.paired:
             plan.refreshed = list(dict.fromkeys([*plan.refreshed, self.program.progressed]))
-            plan.kind, plan.carried, plan.steady = "paired", [], steady.head
+            plan.kind, plan.carried, self.graphs["steady"] = "paired", [], steady.head
             return plan
         plan.counters = self._counters(plan)
         self._prepare_outputs(plan)
-        plan.steady = self._steady_code(plan)
+        self.graphs["steady"] = self._steady_code(plan)
         pending = carried & ~places.mask(plan.counters)
         if not pending:
             plan.kind = "offsets" if plan.counters else "split"
@@ -164,8 +186,8 @@ class _Planner:
                 return self._serial(
                     plan, "its carried state depends on its own input or output", instruction.at
                 )
-        plan.scout = scout.graph()
-        plan.scout_pays = _cost(plan.scout) <= LARGEST_SCOUT_SHARE * _cost(steady.head)
+        self.graphs["scout"] = scout.graph()
+        plan.scout_pays = _cost(self.graphs["scout"]) <= LARGEST_SCOUT_SHARE * _cost(steady.head)
         # From stale state, a loop whose end depends on the data might never finish.
         may_skip = not any(block.number in self.polls for block in scout.branches)
         if may_skip and self._find_restart(plan, slicer, pending):
@@ -305,12 +327,12 @@ class _Planner:
             self.span({end: 0.0}) if end and end.assignments <= 2 and end not in plan.carried else None
         )
         if before_end and not before_end.live_at_head(as_roots) & pending:
-            plan.adder, plan.adder_is_step = before_end.head, True
+            model, plan.adder_is_step = before_end.head, True
         else:
-            plan.adder = scout.graph()
+            model = scout.graph()
         if plan.adder_is_step and not self.steady.in_loops():
-            plan.hopeful_adder = self._adder(plan.adder, addends, is_hopeful=True)
-        plan.adder = self._adder(plan.adder, addends, is_hopeful=False)
+            self.graphs["hopeful adder"] = self._adder(model, addends, is_hopeful=True)
+        self.graphs["adder"] = self._adder(model, addends, is_hopeful=False)
         return True
 
     def _adder(self, model: Block, sums: Collection[Instruction], is_hopeful: bool) -> Block:

@@ -23,6 +23,8 @@ PRIMITIVES: dict[str, tuple[Type, str]] = {
     "bit_or": (INT, "or i64 {0}, {1}"),
     "not": (BOOL, "xor i1 {0}, true"),
     "same": (BOOL, "and i1 {0}, true"),
+    # A division whose divisor a FAILS_CHECK block tests.
+    "quotient": (NUMBER, "fdiv double {0}, {1}"),
     "fneg": (NUMBER, "fneg double {0}"),
     "fadd_in_any_order": (NUMBER, "fadd reassoc nsz double {0}, {1}"),
     "multiply_add": (NUMBER, "call double @llvm.fmuladd.f64(double {0}, double {1}, double {2})"),

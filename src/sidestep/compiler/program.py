@@ -224,13 +224,16 @@ class Program:
         self.error_limit = builder.var("error limit", Type.INT, Home.PORT)
         self.fuel = builder.var("fuel", Type.INT, Home.PORT)
         """Loop repeats until the host is next asked whether to go on."""
-        self.wrote_missing = builder.var("wrote missing", Type.INT, Home.PORT)
-        """A variant that knows that it wrote no missing number clears it."""
+        self.missing_alike = builder.var("missing alike", Type.POINTER, Home.PORT)
+        """A variant may leave a word here for each numeric column that it wrote: the first column of that
+        output that is missing in the same rows, or -1 if it has no missing value."""
         self.unoptimized = builder.var("unoptimized", Type.BOOL, Home.PORT)
         """True, but optimised variants assume otherwise, and so never pause in a loop."""
         self.unoptimized.initial = True
         self.polls: dict[Block, Block] = {}
         """The block that starts each poll, and the one after it."""
+        self.counted_loops: dict[Block, Var] = {}
+        """The block after each loop whose repeats are known, and its index."""
         self.links = 0
         """How many LINK statements it has."""
         self.queues: dict[Place, int] = {}

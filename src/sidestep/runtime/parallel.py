@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from sidestep.compiler.ir import Block, Place, Var
+from sidestep.compiler.ir import Place, Var
+from sidestep.compiler.planning import Variant
 from sidestep.runtime.execution import Execution
 from sidestep.runtime.frames import SLOTS, Frame
 from sidestep.runtime.inputs import Chunk, InputService, Piece
@@ -55,12 +56,12 @@ class ParallelRun:
         threaded = run.thread is None and (self.plan.kind != "scout" or self.scout_pays)
         self.resources = resources if threaded else replace(resources, threads=1)
         self.is_threaded = self.resources.threads > 1
-        self.sums_are_exact = self.plan.adder is not None
-        self.is_hopeful = self.plan.hopeful_adder is not None
+        self.sums_are_exact = "adder" in self.plan.variants
+        self.is_hopeful = "hopeful adder" in self.plan.variants
         self.sums = [
             each for each in self.plan.carried if isinstance(each, Var) and each not in self.plan.counters
         ]
-        self.strips = Strips(run) if len(run.program.main.heads) == 1 else None
+        self.strips = Strips(run, main.estimated_rows()) if len(run.program.main.heads) == 1 else None
         self.frames: list[Frame] = []
         self.issued: deque[Job] = deque()
         self.lock = threading.Lock()
@@ -175,28 +176,29 @@ class ParallelRun:
     def _starting_state(self, job: Job, chunk: Chunk, frame: Frame) -> State:
         """Also tells the next job its own, as early as possible."""
         plan, rows = self.plan, chunk.rows - job.start
-        if self.is_threaded and not plan.counters and (not plan.scout or plan.adder_is_step):
+        is_counted = "scout" not in plan.variants or plan.adder_is_step
+        if self.is_threaded and is_counted and not plan.counters:
             return self.first_state
         delta = None
         if self.sums_are_exact and self.is_threaded and not plan.adder_is_step and not plan.counters:
-            delta = self._look_ahead(job, plan.adder, frame, self._zeroed(self.state), job.start)
+            delta = self._look_ahead(job, "adder", frame, self._zeroed(self.state), job.start)
         assert job.previous
         job.previous.forecast.wait()
         if (state := job.previous.state) is None:
             raise Cancelled
         if not self.is_threaded:
             return state
-        if not plan.scout or plan.adder_is_step:
+        if is_counted:
             job.state = self._advanced(state, rows)
         elif delta and (added := self._added(state, *delta)):
             job.state = added
-        elif plan.adder and not self.scout_pays:
+        elif "adder" in plan.variants and not self.scout_pays:
             job.is_final = True
         else:
             self.sums_are_exact = False
             first = self._scout_start(job, chunk)
             job.state = self._look_ahead(
-                job, plan.scout, frame, self._advanced(state, first - job.start), first
+                job, "scout", frame, self._advanced(state, first - job.start), first
             )[0]
         job.forecast.set()
         return state
@@ -218,18 +220,19 @@ class ParallelRun:
         self.main.point_at(share, job.chunk, start, job.stop)
         return share
 
-    def _execute(self, share: Share, variant: Block | None) -> bool:
+    def _execute(self, share: Share, variant: Variant) -> bool:
         """Whether it got through its rows."""
-        assert variant
-        if variant is self.plan.steady and self.strips:
+        if variant == "steady" and self.strips:
             got_through = self.strips.run(share)
         else:
-            got_through = share.execute(self.execution.prepared.planned_code(variant).run) is not None
+            code = self.execution.prepared.planned_code(variant)
+            assert code
+            got_through = share.execute(code.run) is not None
         share.frame.settle()
         return got_through
 
     def _look_ahead(
-        self, job: Job, variant: Block | None, frame: Frame, state: State, start: int
+        self, job: Job, variant: Variant, frame: Frame, state: State, start: int
     ) -> tuple[State, float]:
         """The state after running a variant without effects, and how large its addends were if all whole."""
         share = self._share(job, frame, state, start)
@@ -247,7 +250,7 @@ class ParallelRun:
         if reduces and chunk.is_last:
             job.stop, job.is_final = chunk.rows - 1, True
         job.is_hopeful = reduces and self.is_hopeful
-        variant = plan.hopeful_adder if job.is_hopeful else plan.adder if reduces else plan.steady
+        variant: Variant = "hopeful adder" if job.is_hopeful else "adder" if reduces else "steady"
         share = self._share(job, frame, self._zeroed(state) if reduces else state, job.start)
         share.take_over = lambda: self._take_over(job, share)
         if not self.is_threaded:
@@ -284,7 +287,7 @@ class ParallelRun:
             return added
         job.is_final |= not job.is_hopeful
         self.is_hopeful = False
-        return self._look_ahead(job, self.plan.scout, self.leader.frame.copy(), self.state, job.start)[0]
+        return self._look_ahead(job, "scout", self.leader.frame.copy(), self.state, job.start)[0]
 
     def _zeroed(self, state: State) -> State:
         return state | dict.fromkeys(self.sums, bytes(8))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from sidestep.base.lazy import lazy
-from sidestep.compiler import ir, variants
+from sidestep.compiler import ir, linking, variants
 from sidestep.compiler.layout import Layout
 from sidestep.compiler.linking import Code, machine_code
 from sidestep.compiler.lowering.context import Lowering, Opener
@@ -16,12 +17,32 @@ from sidestep.native import jit
 from sidestep.syntax.step import DataStep
 
 if TYPE_CHECKING:
-    from sidestep.compiler.planning import Plan
+    from sidestep.compiler.planning import Graphs, Plan, Variant
 
 MOST_OPTIMIZED_INSTRUCTIONS = 8000
 """LLVM's optimiser is not linear, so a larger step stays unoptimised."""
 MOST_OPTIMIZED_LINKS = 100
 """To LLVM each LINK is one more nested loop, which takes it cubic time."""
+MOST_SHAPES_KEPT = 64
+
+
+class _Worked:
+    """What has been worked out for the steps with one fingerprint. It refers to none of them."""
+
+    def __init__(self) -> None:
+        self.plan: Plan | None = None
+        """With numbers in the place of a step's members."""
+        self.codes: dict[Hashable, Code | None] = {}
+
+
+@lru_cache(MOST_SHAPES_KEPT)
+def _worked_for(_fingerprint: Hashable) -> _Worked:
+    return _Worked()
+
+
+def forget_compiled() -> None:
+    _worked_for.cache_clear()
+    linking.forget_loaded()
 
 
 class PreparedStep:
@@ -50,47 +71,82 @@ class PreparedStep:
         """About how many instructions could be run in the time that planning and optimising take."""
         small = size <= MOST_OPTIMIZED_INSTRUCTIONS and program.links <= MOST_OPTIMIZED_LINKS
         self.may_optimize = small and env.resources.optimize is not False
-        self._codes: dict[tuple[ir.Block, bool], Code] = {}
-        self._hasty: dict[object, ir.Block | None] = {}
+
+    @lazy
+    def _worked(self) -> _Worked:
+        from sidestep.compiler.fingerprint import fingerprint
+
+        # A step that is too large to optimise has too large a fingerprint to keep.
+        return _worked_for(fingerprint(self.program)) if self.may_optimize else _Worked()
+
+    @lazy
+    def _plain_code(self) -> Code:
+        return machine_code(self.layout, self.program.entry, False)
+
+    def _kept(self, key: Hashable, make: Callable[[], Code | None]) -> Code | None:
+        if key not in (codes := self._worked.codes):
+            with jit.lock:
+                if key not in codes:
+                    codes[key] = make()
+        return codes[key]
 
     def code(self, entry: ir.Block, optimized: bool) -> Code:
         """The whole step on one thread, from a block on."""
-        if (entry, optimized) not in self._codes:
-            start = (
-                variants.specialize(entry, {self.program.unoptimized: False})[entry] if optimized else entry
-            )
-            self._codes[entry, optimized] = machine_code(self.layout, start, optimized)
-        return self._codes[entry, optimized]
+        if entry is self.program.entry and not optimized:
+            return self._plain_code
+
+        def make() -> Code:
+            assumed = {self.program.unoptimized: False} if optimized else {}
+            return machine_code(self.layout, variants.specialize(entry, assumed)[entry], optimized)
+
+        code = self._kept((entry.number, optimized), make)
+        assert code
+        return code
 
     def opening_code(self) -> Code:
         """The step up to its first row, for a run that is going to pause there."""
-        assert self.program.main
-        entry, head = self.program.entry, self.program.main.heads[0]
-        start = variants.specialize(entry, {}, {head.jump.targets[0]: variants.stand_in(ir.Exit(head))})[
-            entry
-        ]
-        return machine_code(self.layout, start, False)
 
-    def planned_code(self, variant: ir.Block) -> Code:
-        """One of the plan's variants."""
-        if (key := (variant, self.may_optimize)) not in self._codes:
-            with jit.lock:
-                self._codes[key] = self._codes.get(key) or machine_code(
-                    self.layout, *key, set(self.plan.refreshed)
-                )
-        return self._codes[key]
+        def make() -> Code:
+            assert self.program.main
+            entry, head = self.program.entry, self.program.main.heads[0]
+            pausing = {head.jump.targets[0]: variants.stand_in(ir.Exit(head))}
+            return machine_code(self.layout, variants.specialize(entry, {}, pausing)[entry], False)
 
-    def hasty_variant(self, make: Callable[..., ir.Block | None]) -> ir.Block | None:
-        with jit.lock:
-            if make not in self._hasty:
-                self._hasty[make] = make(self.program, self.plan)
-        return self._hasty[make]
+        code = self._kept("opening", make)
+        assert code
+        return code
+
+    def planned_code(self, variant: Variant) -> Code | None:
+        """None for a variant that the step does not have."""
+
+        def make() -> Code | None:
+            from sidestep.compiler.hastening import hastened
+
+            plan, graphs = self._planned
+            graph = graphs.get(variant)
+            if not graph and self.may_optimize:
+                graph = hastened(self.program, plan, graphs["steady"], variant)
+            return machine_code(self.layout, graph, self.may_optimize, set(plan.refreshed)) if graph else None
+
+        return self._kept(variant, make)
 
     @lazy
-    def plan(self) -> Plan:
+    def _planned(self) -> tuple[Plan, Graphs]:
         from sidestep.compiler.planning import plan_for
 
         return plan_for(self.program)
+
+    @lazy
+    def plan(self) -> Plan:
+        from sidestep.compiler.fingerprint import members
+
+        own = members(self.program)
+        if kept := self._worked.plan:
+            return kept.translated(dict(enumerate(own)))
+        plan = self._planned[0]
+        if not plan.reason:  # That would speak of this step's names and lines.
+            self._worked.plan = plan.translated({member: number for number, member in enumerate(own)})
+        return plan
 
     def log_compile_notes(self) -> None:
         for note in self.program.notes:

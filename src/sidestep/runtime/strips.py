@@ -6,17 +6,15 @@ Missing values in the outputs are marked for Arrow after each strip, while the r
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
 from struct import pack
 
-from sidestep.compiler import hastening
+from sidestep.compiler import fission
 from sidestep.compiler.emitting import PAUSED
-from sidestep.compiler.ir import Block, Home, Place, Var
+from sidestep.compiler.ir import Home, Place, Var
 from sidestep.compiler.layout import size_of
-from sidestep.compiler.linking import Code
+from sidestep.compiler.planning import Variant
 from sidestep.compiler.program import Program, TableInput
-from sidestep.native.intrinsics import as_ints, bytes_at, copy, floats_at, ints_at, prefetch
+from sidestep.native.intrinsics import as_ints, bytes_at, copy, fill, floats_at, ints_at, prefetch
 from sidestep.native.kernel import address_of, intrinsic, kernel
 from sidestep.native.types import Bytes, Ints
 from sidestep.runtime.execution import Execution
@@ -26,10 +24,13 @@ from sidestep.storage.outgoing import WORD_ROWS, mark_words
 STRIP_ROWS, STRIP_BYTES, LINE_BYTES = 2048, 256 << 10, 64
 FOLLOWED_STREAMS = 8
 """The processor fetches ahead in only about so many columns by itself."""
+MOST_STREAMS_IN_ONE_PASS = 40
+FEWEST_ROWS_FOR_WIDE_CODE = 100_000
+"""Code for each of very many columns, or for each repeat of a loop, takes long to make."""
 MOST_SAVED_BYTES = 32 << 10
 STRIPS_THAT_REPAY = 8
 """A variant that gets this far before it gives up has gained more than its last strip lost."""
-_ROW, _END, _WROTE_MISSING, _FRAME_START, _FRAME_BYTES, _PORT_START, _PORT_BYTES, _STREAMS = range(8)
+_ROW, _END, _MISSING_ALIKE, _FRAME_START, _FRAME_BYTES, _PORT_START, _PORT_BYTES, _STREAMS = range(8)
 """The words that tell the kernel where things are. Then the columns to prefetch: their number, and where each
 one's row, values and text (or 0) are. Then the outputs: their number, and for each where its count and its
 marked rows are, its number of numeric columns, and where the pointers to their values and marks are."""
@@ -51,19 +52,27 @@ def _prefetch_streams(port: Bytes, streams: Ints, rows: int) -> None:
 
 
 @kernel
-def _mark_outputs(port: Bytes, outputs: Ints, wrote_missing: bool) -> None:
-    output = outputs + 1
+def _mark_outputs(port: Bytes, outputs: Ints, missing_alike: int) -> None:
+    output, columns_before = outputs + 1, 0
     for _ in range(outputs[0]):
         marked = as_ints(port + output[1])
         words = (as_ints(port + output[0])[0] - marked[0]) // WORD_ROWS
         for column in range(output[2]):
             values, marks = as_ints(port + output[3 + 2 * column]), as_ints(port + output[4 + 2 * column])
             first = ints_at(marks[0]) + marked[0] // WORD_ROWS
-            for word in range(words):
-                first[word] = -1
+            model = ints_at(missing_alike)[columns_before + column] if missing_alike else column
+            if model < 0:
+                fill(first, 255, 8 * words)
+            elif model < column:
+                copy(
+                    first,
+                    ints_at(as_ints(port + output[4 + 2 * model])[0]) + marked[0] // WORD_ROWS,
+                    8 * words,
+                )
             # The first word may hold rows of an earlier strip.
-            mark_words(floats_at(values[0]) + marked[0], words if wrote_missing else min(words, 1), first)
+            mark_words(floats_at(values[0]) + marked[0], words if model == column else min(words, 1), first)
         marked[0] += words * WORD_ROWS
+        columns_before += output[2]
         output = output + (3 + 2 * output[2])
 
 
@@ -71,7 +80,7 @@ def _mark_outputs(port: Bytes, outputs: Ints, wrote_missing: bool) -> None:
 def _run_strips(entry: int, frame: Bytes, port: Bytes, where: Ints, stop: int, strip: int, spare: int) -> int:
     """Gives the last strip's outcome. With `spare` memory, a strip that does not pause is undone."""
     row, end = as_ints(port + where[_ROW]), as_ints(port + where[_END])
-    wrote_missing = as_ints(port + where[_WROTE_MISSING])
+    missing_alike = as_ints(port + where[_MISSING_ALIKE])
     state, ports = frame + where[_FRAME_START], port + where[_PORT_START]
     state_bytes, port_bytes = where[_FRAME_BYTES] if spare else 0, where[_PORT_BYTES] if spare else 0
     saved = bytes_at(spare) if spare else port
@@ -79,14 +88,14 @@ def _run_strips(entry: int, frame: Bytes, port: Bytes, where: Ints, stop: int, s
         copy(saved, state, state_bytes)
         copy(saved + state_bytes, ports, port_bytes)
         end[0] = min(stop, row[0] + 1 + strip)
-        wrote_missing[0] = 1
+        missing_alike[0] = 0
         _prefetch_streams(port, where + _STREAMS, end[0] - 1 - row[0])
         outcome = _call_step(entry, frame, port)
         if outcome < PAUSED:
             copy(state, saved, state_bytes)
             copy(ports, saved + state_bytes, port_bytes)
             return outcome
-        _mark_outputs(port, where + (_STREAMS + 1 + 3 * where[_STREAMS]), wrote_missing[0] != 0)
+        _mark_outputs(port, where + (_STREAMS + 1 + 3 * where[_STREAMS]), missing_alike[0])
         if row[0] + 1 >= stop:
             return outcome
 
@@ -104,48 +113,50 @@ def _streams(program: Program) -> list[tuple[Var, Var, Var | None]]:
     ]
 
 
+def _packed(*words: int) -> bytes:
+    return pack(f"{len(words)}q", *words)
+
+
 class _Rung:
     """A hasty variant, which is made when it is first tried, and rests for longer each time that it fails."""
 
-    def __init__(self, make: Callable[[], Block | None]) -> None:
-        self.make = make
+    def __init__(self, variant: Variant) -> None:
+        self.variant = variant
         self.rest = self.next_rest = 0
 
 
 class Strips:
     """Threads share it without a lock, since a race only changes which variant is tried."""
 
-    def __init__(self, run: Execution) -> None:
+    def __init__(self, run: Execution, rows: int | None) -> None:
         self.prepared, program, plan = run.prepared, run.program, run.prepared.plan
-        exact = plan.steady
-        assert program.main and exact
-        self.main, self.exact = program.main, exact
-        self.strip = max(
-            WORD_ROWS, min(STRIP_ROWS, STRIP_BYTES // (8 + 8 * len(streams := _streams(program))))
-        )
+        assert program.main
+        self.main, streams = program.main, _streams(program)
+        self.strip = max(WORD_ROWS, min(STRIP_ROWS, STRIP_BYTES // (8 + 8 * len(streams))))
+        self.strip_in_passes = fission.MOST_ROWS
         if forced := run.env.resources.batch_rows:
             self.strip = forced // 3 + 1
+            self.strip_in_passes = min(self.strip, fission.MOST_ROWS)
         offsets = self.prepared.layout.offsets
         ports = [place for place in plan.changed if place.home is Home.PORT]
         extents = [*self._extent(plan.refreshed), *self._extent(ports)]
-        words = [offsets[var] for var in (self.main.row, self.main.end, program.wrote_missing)]
-        streams = streams if len(streams) > FOLLOWED_STREAMS else []
-        words += [*extents, len(streams), *(offsets[var] if var else 0 for each in streams for var in each)]
-        words.append(len(program.outputs))
+        words = [offsets[var] for var in (self.main.row, self.main.end, program.missing_alike)]
+        fetched = streams if len(streams) > FOLLOWED_STREAMS else []
+        head, words = [*words, *extents], [len(program.outputs)]
         for output in program.outputs:
             numbers = [output.written[variable] for variable in output.numbers]
             words += [offsets[output.count], offsets[output.marked], len(numbers)]
             words += [offsets[pointer] for column in numbers for pointer in (column.values, column.data)]
-        self.where = pack(f"{len(words)}q", *words)
+        ahead = [len(fetched), *(offsets[var] if var else 0 for each in fetched for var in each)]
+        self.where, self.where_in_passes = _packed(*head, *ahead, *words), _packed(*head, 0, *words)
         self.saved_bytes = extents[1] + extents[3]
-        self.rungs: list[_Rung] = []
-        suits = (
-            self.prepared.may_optimize and self.saved_bytes <= MOST_SAVED_BYTES and not plan.has_long_loops
-        )
-        if suits and hastening.can_be_undone(exact):
-            # Counting lengthens a chain of carried values, where a branch that is seldom taken does not.
-            makers = [hastening.hopeful, *[hastening.counting] * plan.rows_are_independent]
-            self.rungs = [_Rung(partial(self.prepared.hasty_variant, make)) for make in makers]
+        is_wide = len(streams) > MOST_STREAMS_IN_ONE_PASS
+        variants: list[Variant] = ["hopeful in passes", "counting in passes"] if is_wide else []
+        variants += ["hopeful", "counting"]
+        is_small = not forced and (rows or FEWEST_ROWS_FOR_WIDE_CODE) < FEWEST_ROWS_FOR_WIDE_CODE
+        if self.saved_bytes > MOST_SAVED_BYTES or (is_small and (is_wide or program.counted_loops)):
+            variants = []
+        self.rungs = list(map(_Rung, variants))
 
     def _extent(self, places: list[Place]) -> tuple[int, int]:
         offsets = self.prepared.layout.offsets
@@ -160,27 +171,29 @@ class Strips:
             resting = self.rungs[: self.rungs.index(rung)] if rung else self.rungs
             until = min([stop, *(start + max(self.strip, each.rest) for each in resting)])
             if not rung:
-                if not self._strips(share, self.prepared.planned_code(self.exact), until, 0):
+                if not self._strips(share, "steady", until, 0):
                     return False
-            elif (variant := rung.make()) is None:
-                rung.rest = 1 << 62
+            elif self.prepared.planned_code(rung.variant):
+                self._try(rung, share, start, until)
             else:
-                self._try(rung, share, self.prepared.planned_code(variant), start, until)
+                rung.rest = 1 << 62
             for each in resting:
                 each.rest -= share.get(self.main.row) + 1 - start
         return True
 
-    def _try(self, rung: _Rung, share: Share, code: Code, start: int, stop: int) -> None:
-        got_through = self._strips(share, code, stop, bytearray(self.saved_bytes + 1))
+    def _try(self, rung: _Rung, share: Share, start: int, stop: int) -> None:
+        got_through = self._strips(share, rung.variant, stop, bytearray(self.saved_bytes + 1))
         if share.get(self.main.row) + 1 - start >= STRIPS_THAT_REPAY * self.strip:
             rung.next_rest = 0
         if not got_through:
             rung.rest = rung.next_rest = max(self.strip, 16 * rung.next_rest)
 
-    def _strips(self, share: Share, code: Code, stop: int, spare: bytearray | int) -> bool:
+    def _strips(self, share: Share, variant: Variant, stop: int, spare: bytearray | int) -> bool:
+        code, in_passes = self.prepared.planned_code(variant), variant.endswith("in passes")
+        where, strip = (self.where_in_passes, self.strip_in_passes) if in_passes else (self.where, self.strip)
+        assert code
+
         def run(frame: int, port: int) -> int:
-            return int(
-                _run_strips.run(code.address, frame, port, self.where, stop, self.strip, address_of(spare))
-            )
+            return int(_run_strips.run(code.address, frame, port, where, stop, strip, address_of(spare)))
 
         return share.execute(run) is not None

@@ -212,6 +212,8 @@ def _loop(
     untouched = counter and (counter.assignments, low.unseen_changes) == changes
     in_view = counter and untouched and not low.pdv.is_element(counter) and not low.labels
     bounded = in_view and all(item.repeats is not None for item in items)
+    if bounded and isinstance(counter, ir.Var):
+        low.program.counted_loops[done] = counter
     if not bounded or repeats > MOST_REPEATS_UNPOLLED or outer_weight > MOST_REPEATS_UNPOLLED:
         low.poll()
     returns = [low.new_block() for _ in items]

@@ -112,6 +112,7 @@ def unchecked(low: Lowering, node: ast.Expression) -> Expr:
             result, value = low.stable(result), low.stable(value)
             with low.when(op("and", op("foeq", value, 0.0), op("foeq", result, result)), Rarity.FAILS_CHECK):
                 low.report("Division by zero detected at {place}.", node.at)
+            name = "quotient"
         elif isinstance(result, Const) and isinstance(value, Const):
             result = expr(fold(result.value, value.value))
             continue

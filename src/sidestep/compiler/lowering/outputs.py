@@ -119,7 +119,9 @@ def _write_row(low: Lowering, output: Output, main: TableInput | None) -> None:
         if not variable.is_text:
             continue
         end = op("offset", Load(column.data), Load(column.used))
-        low.invoke(copy_over, [end, op("data", value), op("used", value)], effect=Effect.ORDERED)
+        low.invoke(
+            copy_over, [end, op("data", value), op("used", value)], effect=Effect.ORDERED
+        ).is_output = True
         low.assign(column.used, op("add", Load(column.used), op("used", value)))
         low.emit(ir.Poke("i64", Load(column.values), op("add", count, 1), Load(column.used)))
     _write_numbers(low, output)
@@ -133,15 +135,20 @@ def _write_numbers(low: Lowering, output: Output) -> None:
     count, numbers = Load(output.count), output.numbers
     if len(numbers) <= MOST_COLUMNS_WITHOUT_TILE:
         for variable in numbers:
-            low.emit(ir.Poke("double", Load(output.written[variable].values), count, Load(variable)))
+            _write_number(low, output, variable, Load(output.written[variable].values), count)
         return
     tile = output.tile = output.tile or low.memory("tile", 8 * TILE_WORDS * len(numbers), Home.PORT)
     row = low.stable(op("bit_and", count, TILE_ROWS - 1))
     first = low.stable(op("offset", ir.Address(tile), op("mul", row, 8)))
     for place, variable in enumerate(numbers):
-        low.emit(ir.Poke("double", first, expr(place * TILE_WORDS), Load(variable)))
+        _write_number(low, output, variable, first, expr(place * TILE_WORDS))
     with low.when(op("eq", row, TILE_ROWS - 1)):
         low.invoke(empty_tile, [ir.Address(tile), len(numbers), count], effect=Effect.ORDERED)
+
+
+def _write_number(low: Lowering, output: Output, variable: Variable, start: ir.Expr, index: ir.Expr) -> None:
+    low.emit(store := ir.Poke("double", start, index, Load(variable)))
+    store.column = output.written[variable]
 
 
 @lowers(ast.Write)

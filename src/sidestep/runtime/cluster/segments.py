@@ -12,14 +12,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
 
 from sidestep.base.errors import Position, SASError
 from sidestep.base.resources import Resources
 from sidestep.base.schema import Schema
-from sidestep.compiler.ir import Block, Home, Place
+from sidestep.compiler.ir import Home, Place
+from sidestep.compiler.planning import Variant
 from sidestep.compiler.program import Program, Source, TableInput
 from sidestep.environment import Environment
 from sidestep.runtime import access
@@ -45,7 +46,6 @@ from sidestep.syntax.step import DataStep
 
 Edge = dict[int, bytes]
 """A `State` by the numbers of its places, which are the same on every machine."""
-Variant = Literal["steady", "scout", "adder"]
 
 
 def to_edge(program: Program, state: State) -> Edge:
@@ -239,20 +239,20 @@ def tallied_places(program: Program) -> list[Position | None]:
 class _Pass(ParallelRun):
     """Takes one thread through all of its rows with one variant of the step."""
 
-    def __init__(self, run: Execution, leader: Share, variant: Block | None) -> None:
+    def __init__(self, run: Execution, leader: Share, variant: Variant) -> None:
         super().__init__(run, leader)
         self.variant = variant
         self.addend_size = 0.0
         self.rows = self.last_group = 0
         self.reset = leader.frame.save(set(self.plan.refreshed) - set(self.plan.carried))
 
-    def _execute(self, share: Share, variant: Block | None) -> bool:
+    def _execute(self, share: Share, variant: Variant) -> bool:
         window, level = share.data[self.main], self.plan.restart_level
         if not super()._execute(share, self.variant):
             raise SASError("The step stops before its last row.")
-        if self.variant is not variant:
+        if self.variant != variant:
             share.frame.restore(self.reset)
-        if self.variant is self.plan.adder:
+        if self.variant == "adder":
             self.addend_size += self._size_of_addends(share)
         if level is not None and (found := window.chunk.group_start(level)) > window.start:
             self.last_group = self.rows + found - window.start
@@ -314,7 +314,7 @@ class _SegmentExecution(Execution):
                 main.put_back([(lambda chunk=chunk: chunk, skipped)])
                 break
             skipped -= chunk.rows
-        self.done = _Pass(self, share, getattr(self.prepared.plan, errand.variant))
+        self.done = _Pass(self, share, errand.variant)
         self.done.run()
 
 

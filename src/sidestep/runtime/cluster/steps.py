@@ -16,13 +16,14 @@ from typing import Any, NamedTuple
 from sidestep.base.errors import SASError
 from sidestep.compiler.ir import Memory, Place, Type, Var
 from sidestep.compiler.lowering.reads import walk
+from sidestep.compiler.planning import Variant
 from sidestep.compiler.program import TableInput
 from sidestep.runtime.access import OutputSink
 from sidestep.runtime.cluster import outputs, segments
 from sidestep.runtime.cluster.connection import connect, first_line
 from sidestep.runtime.cluster.cutting import Cut, FirstKey, Stored, even_rows
 from sidestep.runtime.cluster.leash import Leash
-from sidestep.runtime.cluster.segments import Errand, Job, Opened, Outcome, Variant, to_edge, to_state
+from sidestep.runtime.cluster.segments import Errand, Job, Opened, Outcome, to_edge, to_state
 from sidestep.runtime.cluster.shipping import Settings
 from sidestep.runtime.core import CoreService
 from sidestep.runtime.derived import Limited, Numbered, Projected, layers
@@ -266,7 +267,7 @@ class _ClusterRun(ParallelRun):
 
     def _shortcut(self, number: int, state: State) -> Errand | None:
         """A pass that needs no earlier segment, and that may show the state after this one."""
-        if self.plan.adder:
+        if "adder" in self.plan.variants:
             return self._errand(number, "adder", self._zeroed(state))
         if self.plan.overlap is None:
             return None
@@ -287,7 +288,7 @@ class _ClusterRun(ParallelRun):
 
     def _after(self, errand: Errand, state: State, hint: Outcome | None) -> State:
         """The state after a segment that starts from `state`."""
-        if hint and self.plan.adder:
+        if hint and "adder" in self.plan.variants:
             if added := self._added(state, self._carried(hint), hint.addend_size):
                 return state | added
         elif hint and hint.last_restart >= 0:
@@ -300,7 +301,7 @@ class _ClusterRun(ParallelRun):
         counted = dict(zip(numbers, self._counted(numbers), strict=True))
         if self.plan.adder_is_step:
             yield from (self._errand(n, "adder", self._zeroed(state)) for n, state in counted.items())
-        elif not self.plan.scout:
+        elif "scout" not in self.plan.variants:
             yield from (self._errand(n, "steady", state) for n, state in counted.items())
         else:
             shortcuts = ((number, self._shortcut(number, counted[number])) for number in numbers[:-1])
