@@ -67,7 +67,7 @@ def _end_iteration(low: Lowering, outputs: Outputs) -> None:
     for end in low.iteration_enders:
         end()
     if low.reads_input:
-        with low.when(op("not", Load(low.progressed)), cold=True):
+        with low.when(op("not", Load(low.progressed)), ir.Rarity.NOTES):
             low.host(low.program.core, "note", [low.site("DATA STEP stopped due to looping.")])
             low.end(ir.Exit())
         low.assign(low.program.first_iteration, False)
