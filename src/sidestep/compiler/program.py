@@ -99,6 +99,8 @@ class TableInput(Input):
         self.groupformat = False
         self.cuts_keys = False
         """Whether some data set's BY values are longer than their variable."""
+        self.shows_groups = True
+        """Whether the step can tell where BY groups start and end."""
         self.passes_columns = True
         self.passed: dict[str, Variable] = {}
         """Columns that go to an output without the step copying them."""

@@ -1,191 +1,359 @@
-"""Lines up the BY groups of sorted data sets, for a merge or an interleaving."""
+# mypy: disable-error-code=empty-body
+"""Lines up the BY groups of sorted data sets, for a merge, an update or an interleaving.
+
+The first rows of the groups are matched, two sources at a time, and then spread over the groups' rows.
+"""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from sidestep.native.intrinsics import (
-    as_int32s,
-    as_ints,
-    bytes_at,
-    copy,
-    fill,
-    floats_at,
-    ints_at,
-    stack,
-    trailing_zeros,
-    unlikely,
-)
-from sidestep.native.kernel import inline_kernel, intrinsic, kernel
-from sidestep.native.types import Bytes, Int32s, Ints
-from sidestep.runtime.keys import KEY_WORDS, SPARE_ROWS, Keys, compare_key, compare_rows
-from sidestep.storage import buffers
+from sidestep.base.values import MISSING
+from sidestep.native.intrinsics import as_floats, copy, count_ones, fill, stack, trailing_zeros
+from sidestep.native.kernel import Kernel, brief, inline_kernel, intrinsic, kernel
+from sidestep.native.types import Bytes, Floats, Int32s, Ints
+from sidestep.native.words import matches_in_64
+from sidestep.runtime import matching
+from sidestep.runtime.keys import Keys, Levels, empty_levels
+from sidestep.runtime.picking import Picks, Rows, no_picks
+from sidestep.storage.arrays import NUMBER_TYPE, addresses
+from sidestep.storage.buffers import allocate, empty
+from sidestep.storage.outgoing import WORD_ROWS
+from sidestep.storage.table import Batch
 
-EACH_BYTE = 0x0101010101010101
-SOURCE_WORDS = 6
-_KEYS, _LEVELS, _ROWS, _OUT, _NEXT, _RUN = range(SOURCE_WORDS)
+UNROLLED = 4
+NARROW, WIDE = 4, 32
+"""How many rows of a group are written at once. The end of a loop over its few rows would be mispredicted."""
+BLOCK_ROWS = 16 * WORD_ROWS
+BLOCK_BYTES = 8 * (BLOCK_ROWS + WIDE)
+LONG_GROUP_ROWS = 6
+"""From this mean size, going by groups is quicker than going by rows."""
+
+
+class Sorted(NamedTuple):
+    """Whole BY groups of one source."""
+
+    columns: Batch
+    keys: Keys
+    levels: Levels
+
+
+class Spread(NamedTuple):
+    """A source's rows by combined group. A group that is shorter than the combined one repeats its last."""
+
+    groups: Rows
+    """The source's, or -1."""
+    starts: Rows | None
+    """As in `_Groups`."""
+    bounds: Rows | None
+    """Of the combined groups. None if each has one row."""
+
+    def rows(self) -> Rows:
+        """The source's for every combined row, or -1."""
+        if self.bounds is None:
+            return self.groups
+        count, rows = len(self.groups), int(self.bounds[-1])
+        out = empty(rows + WIDE, np.int32)
+        spreader = _SPREADERS[NARROW if rows < count * NARROW * 2 // 3 else WIDE]
+        spreader.run(self.groups, count, _starts_or_rows(self.starts, count), self.bounds, out)
+        return out[:rows]
+
+    def numbers(self, column: Batch) -> Batch | None:
+        """A numeric column's value for every combined row, if that is quicker without their row numbers."""
+        if self.bounds is None or self.starts is not None or column.columns[0].type != NUMBER_TYPE:
+            return None
+        if (rows := int(self.bounds[-1])) < LONG_GROUP_ROWS * len(self.groups):
+            return None
+        words = -(-rows // WORD_ROWS)
+        out = allocate(8 * (WORD_ROWS + 1) * words)
+        marks = out.slice(8 * WORD_ROWS * words)
+        _repeat_numbers.run(addresses(column.columns[0])[0], self.groups, self.bounds, rows, out, marks)
+        plain, marked = (pa.Array.from_buffers(NUMBER_TYPE, rows, [each, out]) for each in (None, marks))
+        return Batch(rows, [plain], [marked])
+
+
+class Aligned(NamedTuple):
+    levels: Levels
+    """With the two ends unset."""
+    places: Sequence[Spread | None] = ()
+    """Side by side: each source's rows, or None if it has one in each combined row."""
+    picks: Picks | None = None
+    """In turn: the source and row of every combined row."""
+    key_columns: Batch | None = None
+
+
+@cache
+def _counting(bits: int) -> Rows:
+    return np.arange(1 << bits, dtype=np.int32)
+
+
+def counting(rows: int) -> Rows:
+    return _counting(rows.bit_length())[:rows]
 
 
 @inline_kernel
-def _out(source: Ints) -> Int32s:
-    return as_int32s(bytes_at(source[_OUT]))
-
-
-@inline_kernel
-def _find_next_group(sources: Ints, count: int, keys: int) -> int:
-    """Sets each source's run to the rows that it has in the next group, and gives the first that has any."""
-    lowest = -1
-    for place in range(count):
-        source = sources + SOURCE_WORDS * place
-        source[_RUN] = 0
-        if source[_NEXT] == source[_ROWS]:
-            continue
-        if lowest >= 0:
-            best = sources + SOURCE_WORDS * lowest
-            order = compare_rows(
-                ints_at(source[_KEYS]), source[_NEXT], ints_at(best[_KEYS]), best[_NEXT], keys
-            )
-            if order > 0:
-                continue
-            if order < 0:
-                for earlier in range(lowest, place):
-                    sources[SOURCE_WORDS * earlier + _RUN] = 0
-                lowest = place
-        else:
-            lowest = place
-        source[_RUN] = 1
-    for place in range(count):
-        source = sources + SOURCE_WORDS * place
-        if source[_RUN]:
-            levels, row, rows = bytes_at(source[_LEVELS]), source[_NEXT] + 1, source[_ROWS]
-            while row < rows and as_ints(levels + row)[0] == keys * EACH_BYTE:
-                row += 8
-            if row < rows:
-                row += trailing_zeros(as_ints(levels + row)[0] ^ keys * EACH_BYTE) >> 3
-            source[_RUN] = min(row, rows) - source[_NEXT]
-    return lowest
-
-
-@inline_kernel
-def _align_single_rows(a: Ints, b: Ints, is_text: bool, side_by_side: bool, levels: Bytes, done: int) -> int:
-    """Two sources with one key, for as long as the next group of each has one row.
-
-    Which source comes next cannot be predicted, so that is all arithmetic.
-    """
-    a_levels, a_out, b_levels, b_out = bytes_at(a[_LEVELS]), _out(a), bytes_at(b[_LEVELS]), _out(b)
-    a_key, b_key = as_ints(stack(32)), as_ints(stack(32))
-    copy(a_key, ints_at(a[_KEYS]), 8 * KEY_WORDS)
-    copy(b_key, ints_at(b[_KEYS]), 8 * KEY_WORDS)
-    i, j, a_last, b_last = a[_NEXT], b[_NEXT], a[_ROWS] - 1, b[_ROWS] - 1
-    while i < a_last and j < b_last and not a_levels[i + 1] | b_levels[j + 1]:
-        if is_text:
-            order = compare_key(a_key, i, b_key, j)
-            from_a, from_b = int(order <= 0), int(order >= 0)
-        else:
-            x, y = floats_at(a_key[0])[i], floats_at(b_key[0])[j]
-            if unlikely(x != x or y != y):
-                break
-            from_a, from_b = int(x <= y), int(x >= y)
-        a_out[done], levels[done] = i | from_a - 1, 0
-        both = 0 if side_by_side else from_a & from_b
-        b_out[done] = j | (from_b ^ both) - 1
-        if not side_by_side:
-            a_out[done + 1], b_out[done + 1], levels[done + 1] = -1, j, 1
-        i, j, done = i + from_a, j + from_b, done + 1 + both
-    a[_NEXT], b[_NEXT] = i, j
-    return done
+def _first_bits(count: int) -> int:
+    return -1 if count >= 64 else (1 << count) - 1
 
 
 @kernel
-def mark_reads(rows: Int32s, count: int, start: int, winners: Int32s) -> None:
-    """Wherever a source moves to a new row, puts that row, counted from `start`, in `winners`."""
-    if count and rows[0] >= 0:
-        winners[0] = start + rows[0]
-    for i in range(1, count):
-        is_read = -((rows[i] >= 0) & (rows[i] != rows[i - 1]))
-        winners[i] = (start + rows[i]) & is_read | winners[i] & ~is_read
+def _find_starts(levels: Bytes, rows: int, keys: int, starts: Int32s) -> int:
+    found = 0
+    for row in range(1, rows, 64):
+        mask = ~matches_in_64(levels + row, keys) & _first_bits(rows - row)
+        at, found = starts + found, found + count_ones(mask)
+        while True:
+            for i in range(UNROLLED):
+                at[i], mask = row + trailing_zeros(mask), mask & mask - 1
+            at = at + UNROLLED
+            if not mask:
+                break
+    return found
+
+
+@brief
+@kernel
+def _count_level(levels: Bytes, rows: int, level: int) -> int:
+    found = 0
+    for row in range(0, rows, 64):
+        found += count_ones(matches_in_64(levels + row, level) & _first_bits(rows - row))
+    return found
+
+
+def count_level(levels: Levels, level: int) -> int:
+    return int(_count_level.run(levels, len(levels), level))
+
+
+@kernel
+def _take_room(groups: Int32s, count: int, starts: Int32s, bounds: Int32s, is_first: bool) -> None:
+    """Widens the combined groups, which lie between `bounds`, to hold this source's rows."""
+    old = new = bounds[0] = 0
+    for i in range(count):
+        end = 0 if is_first else bounds[i + 1]
+        new, old = new + max(end - old, starts[groups[i] + 2] - starts[groups[i] + 1]), end
+        bounds[i + 1] = new
+
+
+def _spreader(width: int) -> Kernel[..., None]:
+    @intrinsic(
+        f"""declare <N x i32> @llvm.smin.vNi32(<N x i32>, <N x i32>)
+        %start = trunc i64 %a1 to i32
+        %last = trunc i64 %a2 to i32
+        %one = insertelement <N x i32> poison, i32 %start, i64 0
+        %starts = shufflevector <N x i32> %one, <N x i32> poison, <N x i32> zeroinitializer
+        %other = insertelement <N x i32> poison, i32 %last, i64 0
+        %lasts = shufflevector <N x i32> %other, <N x i32> poison, <N x i32> zeroinitializer
+        %rows = add <N x i32> %starts, <{", ".join(f"i32 {row}" for row in range(width))}>
+        %held = call <N x i32> @llvm.smin.vNi32(<N x i32> %rows, <N x i32> %lasts)
+        store <N x i32> %held, ptr %a0, align 1
+        ret void""".replace("N", str(width))
+    )
+    def count_block(out: Int32s, start: int, last: int) -> None: ...
+
+    @kernel
+    def _spread(groups: Int32s, count: int, starts: Int32s, bounds: Int32s, out: Int32s) -> None:
+        for i in range(count):
+            at, end, row, last = bounds[i], bounds[i + 1], starts[groups[i] + 1], starts[groups[i] + 2] - 1
+            while True:
+                count_block(out + at, row, last)
+                at, row = at + width, row + width
+                if at >= end:
+                    break
+
+    return _spread
+
+
+_SPREADERS = {width: _spreader(width) for width in (NARROW, WIDE)}
 
 
 @intrinsic(
-    f"""declare <N x i32> @llvm.smin.vNi32(<N x i32>, <N x i32>)
-    %start = trunc i64 %a1 to i32
-    %last = trunc i64 %a2 to i32
-    %pair = insertelement <2 x i32> poison, i32 %start, i64 0
-    %both = insertelement <2 x i32> %pair, i32 %last, i64 1
-    %starts = shufflevector <2 x i32> %both, <2 x i32> poison, <N x i32> zeroinitializer
-    %lasts = shufflevector <2 x i32> %both, <2 x i32> poison, <N x i32> splat (i32 1)
-    %rows = add <N x i32> %starts, <{", ".join(f"i32 {row}" for row in range(SPARE_ROWS))}>
-    %held = call <N x i32> @llvm.smin.vNi32(<N x i32> %rows, <N x i32> %lasts)
-    store <N x i32> %held, ptr %a0, align 1
-    ret void""".replace("N", str(SPARE_ROWS))
+    """%one = insertelement <N x double> poison, double %a1, i64 0
+    %all = shufflevector <N x double> %one, <N x double> poison, <N x i32> zeroinitializer
+    store <N x double> %all, ptr %a0, align 1
+    ret void""".replace("N", str(WIDE))
 )
-def _count_block(out: Int32s, start: int, last: int) -> None: ...
-
-
-@inline_kernel
-def _count_up(out: Int32s, size: int, start: int, last: int) -> None:
-    """Whole blocks, since the end of a loop over a group's few rows would be mispredicted."""
-    out[0] = min(start, last)
-    for block in range(0, size if size > 1 else 0, SPARE_ROWS):
-        _count_block(out + block, start + block, last)
+def _repeat_block(out: Floats, value: float) -> None: ...
 
 
 @kernel
-def _align(sources: Ints, count: int, keys: int, side_by_side: bool, levels: Bytes) -> int:
-    done, previous, previous_row = 0, sources, 0
-    while True:
-        if count == 2 and keys == 1:
-            key, second = ints_at(sources[_KEYS]), sources + SOURCE_WORDS
-            if key[2]:
-                done = _align_single_rows(sources, second, True, side_by_side, levels, done)
-            elif key[3] > 0 and side_by_side:
-                done = _align_single_rows(sources, second, False, True, levels, done)
-            elif key[3] > 0:
-                done = _align_single_rows(sources, second, False, False, levels, done)
-        lowest = _find_next_group(sources, count, keys)
-        if lowest < 0:
-            return done
-        first, size = sources + SOURCE_WORDS * lowest, 0
-        for place in range(count):
-            run = sources[SOURCE_WORDS * place + _RUN]
-            size = max(size, run) if side_by_side else size + run
-        fill(levels + done, keys, SPARE_ROWS)
-        if size > SPARE_ROWS:
-            fill(levels + done, keys, size)
-        levels[done] = 0
-        if done and keys > 1:
-            order = compare_rows(
-                ints_at(previous[_KEYS]), previous_row, ints_at(first[_KEYS]), first[_NEXT], keys
-            )
-            levels[done] = abs(order) - 1
-        previous, previous_row, skipped = first, first[_NEXT], 0
-        for place in range(count):
-            source = sources + SOURCE_WORDS * place
-            out, start, run = _out(source) + done, source[_NEXT], source[_RUN]
-            if side_by_side:
-                _count_up(out, size, start, start + run - 1 if run else -1)
-            else:
-                for i in range(size):
-                    out[i] = start + i - skipped if skipped <= i < skipped + run else -1
-                skipped += run
-            source[_NEXT] += run
-        done += size
+def _repeat_numbers(
+    values: Floats, groups: Int32s, bounds: Int32s, rows: int, out: Floats, marks: Ints
+) -> None:
+    """Through a block that stays in the cache, where stores that overlap cost little."""
+    block, group = as_floats(stack(BLOCK_BYTES)), 0
+    fill(marks, 0xFF, 8 * -(-rows // WORD_ROWS))
+    for start in range(0, rows, BLOCK_ROWS):
+        at, size = 0, min(rows - start, BLOCK_ROWS)
+        while at < size:
+            value = values[groups[group]] if groups[group] >= 0 else MISSING
+            end = min(bounds[group + 1] - start, size)
+            _repeat_block(block + at, value)
+            for row in range(at + WIDE, end, WIDE):
+                _repeat_block(block + row, value)
+            while value != value and at < end:
+                marks[start + at >> 6] &= ~(_first_bits(end - at) << (at & 63))
+                at = (at | 63) + 1
+            at, group = end, group + (bounds[group + 1] - start == end)
+        copy(out + start, block, 8 * size)
 
 
-def align(
-    sources: Sequence[tuple[Keys, NDArray[np.uint8], int]], side_by_side: bool
-) -> tuple[list[NDArray[np.int32]], NDArray[np.uint8]]:
-    """Lines up whole BY groups of sorted sources, each given as its keys, levels and row count.
+@kernel
+def _mark_starts(own: Bytes, count: int, bounds: Int32s, levels: Bytes) -> None:
+    for i in range(count):
+        levels[bounds[i]] = own[i]
 
-    Gives each source's row for every combined row, or -1, and the combined levels with the two ends unset.
-    A merge puts a group's rows side by side, repeating a source's last; interleaving puts them in turn.
-    """
-    most = sum(rows for _, _, rows in sources) + SPARE_ROWS
-    outs, levels = [buffers.empty(most, np.int32) for _ in sources], buffers.empty(most + 1, np.uint8)
-    words = [
-        (keys.words.ctypes.data, own_levels.ctypes.data, rows, out.ctypes.data, 0, 0)
-        for (keys, own_levels, rows), out in zip(sources, outs, strict=True)
+
+class _Groups(NamedTuple):
+    """A source's groups. `starts` has a zero, then their bounds, so that group -1 is empty."""
+
+    heads: Batch
+    keys: Keys
+    starts: Rows | None
+    """None where each row counts as a group."""
+
+    def bounds(self) -> Rows:
+        return _starts_or_rows(self.starts, self.keys.rows)
+
+
+def _starts_or_rows(starts: Rows | None, groups: int) -> Rows:
+    return _counting_from_nothing(groups.bit_length()) if starts is None else starts
+
+
+@cache
+def _counting_from_nothing(bits: int) -> Rows:
+    return np.maximum(np.arange(-1, (1 << bits) + 1, dtype=np.int32), 0)
+
+
+def _grouped(source: Sorted, repeats: int) -> _Groups:
+    if not repeats:
+        return _Groups(source.columns, source.keys, None)
+    rows = source.keys.rows
+    starts = empty(rows - repeats + 2 + UNROLLED, np.int32)
+    _find_starts.run(source.levels, rows, source.keys.count, starts[2:])
+    starts = starts[: rows - repeats + 2]
+    starts[:2], starts[-1] = 0, rows
+    heads = Picks(starts[1:-1], rows.bit_length(), is_full=True).take([source.columns])
+    return _Groups(heads, Keys(heads.columns, source.keys.descending), starts)
+
+
+def _repeats(source: Sorted) -> int:
+    return count_level(source.levels[1 : source.keys.rows], source.keys.count)
+
+
+def _joined(picks: Picks, sides: Sequence[_Groups]) -> _Groups:
+    heads = picks.take([each.heads for each in sides])
+    return _Groups(heads, Keys(heads.columns, sides[0].keys.descending), None)
+
+
+def _match(sources: Sequence[_Groups], wants_keys: bool) -> tuple[list[Rows], _Groups]:
+    """Each source's group for every combined one, or -1, and the combined keys if they are wanted."""
+    if len(sources) == 1:
+        return [counting(sources[0].keys.rows)], sources[0]
+    halves = [_match(half, True) for half in (sources[: len(sources) // 2], sources[len(sources) // 2 :])]
+    sides = [side for _, side in halves]
+    matched = matching.side_by_side(sides[0].keys, sides[1].keys)
+    shift, count = max(side.keys.rows for side in sides).bit_length(), len(matched[0])
+    groups = [
+        outer
+        if len(inner) == 1
+        else each
+        if side.keys.rows == count
+        else Picks(outer, shift).take_rows([each])
+        for (inner, side), outer in zip(halves, matched, strict=True)
+        for each in inner
     ]
-    rows = _align.run(np.array(words, np.int64), len(sources), sources[0][0].count, side_by_side, levels)
-    return [out[:rows] for out in outs], levels[: rows + 1]
+    union = max(sides, key=lambda side: side.keys.rows)
+    if wants_keys and union.keys.rows < count:
+        picks = no_picks(count, shift)
+        for side, rows in enumerate(matched):
+            picks.mark_reads(side, rows)
+        union = _joined(picks, sides)
+    return groups, union
+
+
+def _bounds(groups: Sequence[Rows], starts: Sequence[Rows]) -> Rows:
+    bounds = empty(len(groups[0]) + 1, np.int32)
+    for place, pair in enumerate(zip(groups, starts, strict=True)):
+        _take_room.run(pair[0], len(groups[0]), pair[1], bounds, place == 0)
+    return bounds
+
+
+def filled(rows: int, level: int) -> Levels:
+    levels = empty_levels(rows)
+    levels.fill(level)
+    return levels
+
+
+def _spread_levels(own: Levels, bounds: Rows, within: int) -> Levels:
+    levels = filled(int(bounds[-1]), within)
+    _mark_starts.run(own, len(bounds) - 1, bounds, levels)
+    return levels
+
+
+def _own_levels(source: Sorted) -> Levels:
+    rows = source.keys.rows
+    levels = empty_levels(rows)
+    levels[:rows] = source.levels[:rows]
+    return levels
+
+
+def merged(sources: Sequence[Sorted], master: int | None = None, within: int | None = None) -> Aligned:
+    """A group's rows side by side. Each row of a `master` counts as a group; other groups have `within`."""
+    keys, repeats = sources[0].keys.count, [_repeats(each) for each in sources]
+    parts = [_grouped(each, repeats[place] * (place != master)) for place, each in enumerate(sources)]
+    has_levels = keys > 1 or (master is not None and repeats[master] > 0)
+    groups, union = _match(parts, has_levels)
+    bounds, rows = None, len(groups[0])
+    if any(part.starts is not None for part in parts):
+        bounds = _bounds(groups, [part.bounds() for part in parts])
+        rows = int(bounds[-1])
+    places = [
+        None if source.keys.rows == rows else Spread(own, part.starts, bounds)
+        for source, part, own in zip(sources, parts, groups, strict=True)
+    ]
+    for place, source in enumerate(sources):
+        if places[place] is None and (within is None or place == master):
+            return Aligned(_own_levels(source), places)
+    count = len(groups[0])
+    levels = union.keys.levels(count, False)[0] if has_levels else filled(count, 0)
+    return Aligned(levels if bounds is None else _spread_levels(levels, bounds, within or keys), places)
+
+
+def _in_turn(sources: Sequence[_Groups], tags: Sequence[int], shift: int) -> tuple[Rows, _Groups]:
+    """The groups of all sources in order, each as its source's tag plus its number, and their keys."""
+    if len(sources) == 1:
+        return counting(sources[0].keys.rows) + np.int32(tags[0]), sources[0]
+    half = len(sources) // 2
+    if len(sources) == 2 and tags[:2] == [0, 1 << shift]:
+        picks = matching.in_turn(sources[0].keys, sources[1].keys, shift)
+        return picks.picks, _joined(picks, sources)
+    left, first = _in_turn(sources[:half], tags[:half], shift)
+    right, second = _in_turn(sources[half:], tags[half:], shift)
+    picks = matching.in_turn(first.keys, second.keys, max(len(left), len(right)).bit_length())
+    return picks.take_rows([left, right]), _joined(picks, [first, second])
+
+
+def interleaved(sources: Sequence[Sorted], finds_groups: bool) -> Aligned:
+    """A group's rows in turn, source by source. Unless it `finds_groups`, the levels may be wrong."""
+    if len(sources) == 1:
+        return Aligned(_own_levels(sources[0]), [None])
+    rows, repeats = sum(each.keys.rows for each in sources), [_repeats(each) for each in sources]
+    shift = max(each.keys.rows for each in sources).bit_length()
+    tags = [source << shift for source in range(len(sources))]
+    if (rows - sum(repeats)) * LONG_GROUP_ROWS > rows:
+        picks, union = _in_turn([_grouped(each, 0) for each in sources], tags, shift)
+        levels = union.keys.levels(rows, False)[0] if finds_groups else filled(rows, 0)
+        return Aligned(levels, (), Picks(picks, shift, True), union.heads)
+    parts = list(map(_grouped, sources, repeats))
+    own = [
+        part.bounds()[1 : part.keys.rows + 2] + np.int32(tag) for part, tag in zip(parts, tags, strict=True)
+    ]
+    groups, union = _in_turn(parts, list(accumulate(map(len, own[:-1]), initial=0)), shift)
+    starts = np.concatenate([np.zeros(1, np.int32), *own])
+    bounds = _bounds([groups], [starts])
+    levels = _spread_levels(union.keys.levels(len(groups), False)[0], bounds, union.keys.count)
+    return Aligned(levels, (), Picks(Spread(groups, starts, bounds).rows(), shift, True))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,23 +12,18 @@ from numpy.typing import NDArray
 from sidestep.base.schema import Column
 from sidestep.base.values import encode
 from sidestep.compiler.program import ROW_NUMBER, Field, TableInput
-from sidestep.runtime.aligning import mark_reads
+from sidestep.runtime.aligning import count_level, counting
 from sidestep.runtime.combining import Combined
 from sidestep.runtime.inputs import Chunk
+from sidestep.runtime.picking import Picks, no_picks
 from sidestep.storage.arrays import addresses, number_array, numbers_of, text_array
-from sidestep.storage.batching import empty_batch, join_arrays
-from sidestep.storage.buffers import empty
+from sidestep.storage.batching import empty_batch
 from sidestep.storage.filtering import take_in_order
 from sidestep.storage.gather import cut_text, take
 from sidestep.storage.table import Batch
 
 Holders = dict[str, dict[int, tuple[int, Column]]]
 """For each variable that is read: the data sets that have it, with its place in their batches."""
-
-
-@cache
-def _counting(bits: int) -> NDArray[np.int32]:
-    return np.arange(1 << bits, dtype=np.int32)
 
 
 class TableChunk(Chunk):
@@ -67,7 +61,7 @@ class TableChunk(Chunk):
         combined = self.combined
         if source in combined.held:
             return 0
-        if source not in combined.places:
+        if combined.is_whole(source):
             return stop - start
         if stop - start == self.size:
             return combined.stretches[source].rows
@@ -79,7 +73,7 @@ class TableChunk(Chunk):
         if levels is None or self.part.keyword != "MERGE":
             return False
         own = ((each.levels, each.rows) for each in self.combined.stretches.values())
-        repeating = sum(marks is not None and marks[1:rows].max(initial=0) == keys for marks, rows in own)
+        repeating = sum(marks is not None and count_level(marks[1:rows], keys) > 0 for marks, rows in own)
         if repeating < 2 and levels[0] < keys:
             return False
         reads = sum(self.field("read", source).astype(np.int16) for source in self.combined.stretches)
@@ -89,23 +83,26 @@ class TableChunk(Chunk):
         return self.combined.levels
 
     def _row(self, source: int) -> NDArray[np.int32]:
-        if source in self.combined.places:
-            return self.combined.places[source]
-        if source in self.combined.stretches:
-            return _counting(self.size.bit_length())[: self.size]
-        return np.full(self.size, -1, np.int32)
+        combined = self.combined
+        if source not in combined.stretches:
+            return np.full(self.size, -1, np.int32)
+        if combined.picks:
+            return combined.picks.rows_of(list(combined.stretches).index(source))
+        return combined.places[source].rows() if source in combined.places else counting(self.size)
 
     def _read(self, source: int) -> NDArray[np.bool_]:
         combined = self.combined
-        if source not in combined.places or source in combined.held:
+        if combined.is_whole(source) or source in combined.held:
             return np.full(self.size, source in combined.stretches and source not in combined.held)
-        rows = combined.places[source]
+        rows: NDArray[np.int32] = self.field("row", source)
         read = rows >= 0
         read[1:] &= rows[1:] != rows[:-1]
         return read
 
     def _source(self, _: None) -> NDArray[np.int32]:
         """The last data set that each row is read from."""
+        if picks := self.combined.picks:
+            return np.array(list(self.combined.stretches), np.int32).take(picks.picks >> picks.shift)
         found = np.zeros(self.size, np.int32)
         for source in self.combined.stretches:
             found[self.field("read", source)] = source
@@ -133,52 +130,63 @@ class TableChunk(Chunk):
     def _column(self, key: str | tuple[str, int]) -> pa.Array:
         """A variable's value in each row; with a data set's place in the key, that data set's alone."""
         name, only = (key, None) if isinstance(key, str) else key
-        combined, variable = self.combined, self.part.variables[name]
-        arrays = {}
+        own = self.own_columns(name)
+        if only is not None:
+            return self.lined_up(name, {only: own[only]} if only in own else {}).columns[0]
+        batch = self.combine(name, own)
+        self.nullable[name] = batch.nullable[0]
+        return batch.columns[0]
+
+    def own_columns(self, name: str) -> dict[int, Batch]:
+        """The variable's column in each stretch that has it."""
+        found, length = {}, self.part.variables[name].length
         for source, (place, column) in self.holders[name].items():
-            if source in combined.stretches and only in (None, source):
-                array = combined.stretches[source].batch.columns[place]
-                too_long = column.is_text and column.length > variable.length
-                arrays[source] = cut_text(array, variable.length) if too_long else array
-        if not arrays:
-            return take(empty_batch([variable.column]).columns[0], np.full(self.size, -1))
-        whole = [source for source in arrays if source not in combined.places]
-        is_key = any(each.name.upper() == name for each in self.part.keys) and not self.part.groupformat
-        if whole and (is_key or whole[-1] == max(arrays.keys() - combined.held)):
-            place, batch = self.holders[name][whole[-1]][0], combined.stretches[whole[-1]].batch
-            if arrays[whole[-1]] is batch.columns[place] and only is None:
-                self.nullable[name] = batch.nullable[place]
-            return arrays[whole[-1]]
-        if len(arrays) == 1:
-            ((source, array),) = arrays.items()
-            return self._taken(name, only, array, combined.places[source])
-        return self._taken(
-            name, only, join_arrays(list(arrays.values())), self.field("winners", tuple(arrays))
-        )
+            if stretch := self.combined.stretches.get(source):
+                found[source] = own = stretch.batch.select([place])
+                if column.is_text and column.length > length:
+                    found[source] = Batch(own.rows, [cut_text(own.columns[0], length)])
+        return found
 
-    def _taken(self, name: str, only: int | None, array: pa.Array, rows: NDArray[np.int32]) -> pa.Array:
-        taken = take_in_order(Batch(len(array), [array]), rows)
-        if only is None:
-            self.nullable[name] = taken.nullable[0]
-        return taken.columns[0]
+    def combine(self, name: str, own: dict[int, Batch]) -> Batch:
+        keys = [] if self.part.groupformat else [each.name.upper() for each in self.part.keys]
+        if name in keys and self.combined.key_columns:
+            return self.combined.key_columns.select([keys.index(name)])
+        whole = [source for source in own if self.combined.is_whole(source)]
+        return own[whole[-1]] if whole and name in keys else self.lined_up(name, own)
 
-    def _winners(self, sources: Sequence[int]) -> NDArray[np.int32]:
-        """Each row's place in these data sets' rows, end to end: that of the last one read in its group."""
-        combined, start = self.combined, 0
-        winners = empty(self.size, np.int32)
-        winners.fill(-1)
-        starts = {}
-        for source in sources:
-            starts[source], start = start, start + combined.stretches[source].rows
-        for source in (each for each in combined.held if each in starts):
-            winners[:] = starts[source]
-        for source in (each for each in sources if each not in combined.held):
-            mark_reads.run(self.field("row", source), self.size, starts[source], winners)
-        if len(sources) < len(combined.stretches) and self.part.keyword != "SET":
-            # Rows that only other data sets prolong keep the value from before.
-            marks = np.where((winners >= 0) | self.field("resets"), np.arange(self.size), 0)
-            winners = winners[np.maximum.accumulate(marks)]
-        return winners
+    def lined_up(self, name: str, own: dict[int, Batch]) -> Batch:
+        """In each row, the value of the last of these data sets that was read in its group."""
+        combined = self.combined
+        if not own:
+            nothing = empty_batch([self.part.variables[name].column]).columns[0]
+            return Batch(self.size, [take(nothing, np.full(self.size, -1))])
+        if (last := max(own.keys() - combined.held, default=-1)) in own and combined.is_whole(last):
+            return own[last]
+        if len(own) == 1:
+            ((source, batch),) = own.items()
+            spread = combined.places.get(source)
+            return (spread and spread.numbers(batch)) or take_in_order(batch, self.field("row", source))
+        picks: Picks = self.field("winners", tuple(own))
+        return picks.take(list(own.values()))
+
+    def _winners(self, sources: Sequence[int]) -> Picks:
+        """For each row, the last of these data sets that was read in its group."""
+        combined = self.combined
+        if combined.picks and len(sources) == len(combined.stretches):
+            return combined.picks
+        winners = no_picks(self.size, max(combined.stretches[each].rows for each in sources).bit_length())
+        for source in (each for each in combined.held if each in sources):
+            winners.picks.fill(sources.index(source) << winners.shift)
+        for place, source in enumerate(sources):
+            if source not in combined.held:
+                winners.mark_reads(place, self.field("row", source))
+        if len(sources) == len(combined.stretches):
+            return winners._replace(is_full=True)
+        if self.part.keyword == "SET":
+            return winners
+        # Rows that only other data sets prolong keep the value from before.
+        marks = np.where((winners.picks >= 0) | self.field("resets"), np.arange(self.size), 0)
+        return winners._replace(picks=winners.picks[np.maximum.accumulate(marks)])
 
     def _name(self, _: None) -> pa.Array:
         return take(text_array([encode(each.table.name) for each in self.part.sources]), self.field("source"))

@@ -1,16 +1,14 @@
-"""Cuts the data sets of a SET or MERGE into parts that line up, so that each can be combined on its own."""
+"""The parts in which a SET or MERGE reads its data sets, each of which can be combined on its own."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from sidestep.base.errors import SASError
-from sidestep.runtime.aligning import align
-from sidestep.runtime.keys import Keys
+from sidestep.runtime.aligning import Spread
+from sidestep.runtime.keys import Keys, Levels
+from sidestep.runtime.picking import Picks
 from sidestep.storage import batching
 from sidestep.storage.table import Batch, Batches
 
@@ -19,7 +17,7 @@ class Stretch:
     """Consecutive rows of one data set, from its observation `start`. The BY columns come last."""
 
     def __init__(
-        self, batch: Batch, start: int, descending: Sequence[bool], levels: NDArray[np.uint8] | None = None
+        self, batch: Batch, start: int, descending: Sequence[bool], levels: Levels | None = None
     ) -> None:
         self.batch = batch
         self.rows = batch.rows
@@ -52,14 +50,23 @@ class Combined:
     def __init__(self, rows: int, stretches: dict[int, Stretch]) -> None:
         self.rows = rows
         self.stretches = stretches
-        self.places: dict[int, NDArray[np.int32]] = {}
+        self.places: dict[int, Spread] = {}
         """Left out for a stretch whose rows are the combined rows."""
+        self.picks: Picks | None = None
+        """For an interleaving, in the place of `places`. Its sources count through `stretches`."""
+        self.key_columns: Batch | None = None
+        self.earlier: Batch | None = None
+        """For UPDATE: as one row, the earlier transactions of the group that these rows go on with."""
         self.held: list[int] = []
         """In the order that they were last read."""
-        self.levels: NDArray[np.uint8] | None = None
+        self.levels: Levels | None = None
         self.previous_source: int | None = None
         """Which data set SET read the row before these from."""
         self.error: SASError | None = None
+
+    def is_whole(self, source: int) -> bool:
+        """Whether the combined rows are this stretch's."""
+        return self.picks is None and source not in self.places
 
 
 Maker = Callable[[], Combined]
@@ -117,145 +124,6 @@ def _lone_maker(
         return combined
 
     return make
-
-
-class _Source:
-    """A sorted data set, of which `head` is the rows that come next."""
-
-    def __init__(self, place: int, stretches: Iterator[Stretch], unsorted: Unsorted) -> None:
-        self.place = place
-        self.stretches = stretches
-        self.unsorted = unsorted
-        self.head: Stretch | None = None
-        self.last: Row | None = None
-        self.error: SASError | None = None
-        self.held: Stretch | None = None
-        """Its latest row in the group that is under way."""
-        self.rows_in_group = 0
-        self._fill()
-
-    def _fill(self) -> None:
-        self.head = None
-        if self.error:
-            raise self.error
-        if (stretch := next(self.stretches, None)) is None:
-            return
-        stretch.levels, wrong = stretch.keys.levels(stretch.rows, True)
-        if self.last and self.last.compare(Row(stretch, 0)) > 0:
-            raise self.unsorted(self.place, stretch.start + 1)
-        if wrong < stretch.rows:
-            stretch, self.error = (
-                stretch.slice(0, wrong),
-                self.unsorted(self.place, stretch.start + wrong + 1),
-            )
-        self.head, self.last = stretch, Row(stretch, stretch.rows - 1)
-
-    def rows_before(self, bound: Row, or_equal: bool = False) -> int:
-        head = self.head
-        return head.keys.rows_before(head.rows, bound.stretch.keys, bound.place, or_equal) if head else 0
-
-    def take(self, rows: int) -> Stretch:
-        assert self.head
-        taken = self.head.slice(0, rows)
-        self.head = self.head.slice(rows, self.head.rows)
-        return taken
-
-    def top_up(self) -> None:
-        if self.head and not self.head.rows:
-            self._fill()
-
-
-def _lowest(rows: Iterator[Row]) -> Row | None:
-    lowest = next(rows, None)
-    for row in rows:
-        if lowest and row.compare(lowest) < 0:
-            lowest = row
-    return lowest
-
-
-def by_groups(
-    streams: Sequence[Iterator[Stretch]], side_by_side: bool, unsorted: Unsorted
-) -> Iterator[Maker]:
-    """A merge or an interleaving. A group that may go on past the rows at hand is dealt with apart."""
-    sources = [_Source(place, stream, unsorted) for place, stream in enumerate(streams)]
-    first = _lowest(Row(source.head, 0) for source in sources if source.head)
-    level, previous_source = 0, None
-    while first:
-        bound = _lowest(source.last for source in sources if source.head and source.last)
-        assert bound
-        if level == first.stretch.keys.count or first.compare(bound) == 0:
-            make, taken = _part_of_group(sources, first, side_by_side)
-        else:
-            counts = [(source, source.rows_before(bound)) for source in sources]
-            taken = {source.place: source.take(rows) for source, rows in counts if rows}
-            make = _groups_maker(taken, side_by_side)
-        last, last_source = _highest(taken)
-        error = None
-        try:
-            for source in sources:
-                source.top_up()
-        except SASError as raised:
-            error = raised
-        first = None if error else _lowest(Row(source.head, 0) for source in sources if source.head)
-        yield _with_ends(make, level, (level := last.level(first)), previous_source, error)
-        previous_source = last_source
-        if level < last.stretch.keys.count:
-            for source in sources:
-                source.held, source.rows_in_group = None, 0
-
-
-def _highest(taken: dict[int, Stretch]) -> tuple[Row, int]:
-    (highest, source), *others = ((Row(stretch, stretch.rows - 1), place) for place, stretch in taken.items())
-    for row, place in others:
-        if row.compare(highest) >= 0:
-            highest, source = row, place
-    return highest, source
-
-
-def _part_of_group(sources: list[_Source], key: Row, side_by_side: bool) -> tuple[Maker, dict[int, Stretch]]:
-    members = [(source, rows) for source in sources if (rows := source.rows_before(key, or_equal=True))]
-    members = members if side_by_side else members[:1]
-    rows = min(count for _, count in members)
-    taken = {source.place: source.take(rows) for source, _ in members}
-    ended = [source for source in sources if side_by_side and source.held and source.place not in taken]
-    combined = Combined(
-        rows, dict(sorted((taken | {each.place: each.held for each in ended if each.held}).items()))
-    )
-    combined.held = [source.place for source in sorted(ended, key=lambda source: source.rows_in_group)]
-    combined.places = {place: np.zeros(rows, np.int32) for place in combined.held}
-    combined.levels = np.full(rows + 1, key.stretch.keys.count, np.uint8)
-    for source, _ in members:
-        source.held = taken[source.place].slice(rows - 1, rows)
-        source.rows_in_group += rows
-    return lambda: combined, taken
-
-
-def _groups_maker(taken: dict[int, Stretch], side_by_side: bool) -> Maker:
-    def make() -> Combined:
-        parts = [(each.keys, each.levels, each.rows) for each in taken.values() if each.levels is not None]
-        places, levels = align(parts, side_by_side)
-        combined = Combined(len(levels) - 1, taken)
-        combined.levels = levels
-        # A data set with as many rows as the result has one in each.
-        pairs = zip(taken.items(), places, strict=True)
-        combined.places = {place: rows for (place, stretch), rows in pairs if stretch.rows != combined.rows}
-        return combined
-
-    return make
-
-
-def _with_ends(
-    make: Maker, opening: int, closing: int, previous_source: int | None, error: SASError | None
-) -> Maker:
-    def finish() -> Combined:
-        combined = make()
-        assert combined.levels is not None
-        combined.levels[0], combined.levels[-1] = opening, closing
-        combined.previous_source, combined.error = previous_source, error
-        combined.rows = len(combined.levels) - 1 - bool(error)
-        return combined
-
-    return finish
 
 
 def in_step(streams: Sequence[Iterator[Stretch]]) -> Iterator[Maker]:

@@ -2,6 +2,7 @@
 """Comparing rows by their BY variables."""
 
 from collections.abc import Sequence
+from os.path import commonprefix
 
 import numpy as np
 import pyarrow as pa
@@ -19,19 +20,21 @@ from sidestep.native.intrinsics import (
     swap_bytes,
     unlikely,
 )
-from sidestep.native.kernel import brief, inline_kernel, intrinsic, kernel
+from sidestep.native.kernel import Kernel, brief, constant_bytes, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Floats, Ints
 from sidestep.native.values import SIGN_BIT, compare_text, number_key, padded_word
 from sidestep.storage import buffers
-from sidestep.storage.arrays import TEXT_TYPE, addresses
+from sidestep.storage.arrays import TEXT_TYPE, addresses, numbers_of
 
 KEY_WORDS = 4
 """A key column's words: its values or offsets, its text, whether it is text, and -1 to descend or 1."""
 ROWS_AT_A_TIME, LANES = 1024, 16
 PREFETCHED_ROWS = 512
-SPARE_ROWS = 32
-"""Room past the end of levels and row numbers, so that kernels can go through them in blocks."""
-MOST_KEYS = 255
+SPARE_LEVELS = 65
+"""Room past the end of levels, so that kernels can go through them in blocks."""
+PART_BYTES = 16
+TEXT_MASKS = constant_bytes(b"\xff" * 2 * PART_BYTES + bytes(2 * PART_BYTES))
+Levels = NDArray[np.uint8]
 
 
 @inline_kernel
@@ -73,10 +76,13 @@ def compare_key(a: Ints, i: int, b: Ints, j: int) -> int:
 @inline_kernel
 def compare_rows(a: Ints, i: int, b: Ints, j: int, keys: int) -> int:
     """Zero if equal; else the place of the first key that differs, from 1, negated if a's row comes first."""
-    for key in range(keys):
+    key = 0
+    while key < keys:
         order = compare_key(a + KEY_WORDS * key, i, b + KEY_WORDS * key, j)
-        if order:
-            return key + 1 if order > 0 else -key - 1
+        key += 1
+        # The last key is tested first, which leaves no branch on its order.
+        if key == keys or order:
+            return ((order > 0) - (order < 0)) * key
     return 0
 
 
@@ -127,6 +133,107 @@ def _mark_number_changes(column: Ints, start: int, stop: int, key: int, levels: 
     return not doubts
 
 
+@intrinsic(
+    """%bytes = load <16 x i8>, ptr %a0, align 1
+    %mask = load <16 x i8>, ptr %a1, align 1
+    %blanks = xor <16 x i8> %bytes, splat (i8 32)
+    %kept = and <16 x i8> %blanks, %mask
+    %padded = xor <16 x i8> %kept, splat (i8 32)
+    %turned = shufflevector <16 x i8> %padded, <16 x i8> poison, <16 x i32> <i32 7, i32 6, i32 5, i32 4, \
+i32 3, i32 2, i32 1, i32 0, i32 15, i32 14, i32 13, i32 12, i32 11, i32 10, i32 9, i32 8>
+    %words = bitcast <16 x i8> %turned to <2 x i64>
+    %high = extractelement <2 x i64> %words, i64 0
+    %low = extractelement <2 x i64> %words, i64 1
+    %half = insertvalue {i64, i64} poison, i64 %high, 0
+    %r = insertvalue {i64, i64} %half, i64 %low, 1
+    ret {i64, i64} %r"""
+)
+def _padded_part(data: Bytes, mask: Bytes) -> tuple[int, int]:
+    """Sixteen bytes, blank where the mask is zero, as two big-endian words."""
+
+
+Wide = tuple[int, int, int, int]
+
+
+def _exceeding(words: int) -> Kernel[[Wide, Wide], bool]:
+    """Compares the last so many words, as one number."""
+    lines = ["%x0 = add iN 0, 0", "%y0 = add iN 0, 0"]
+    for name, end in (("x", 4), ("y", 8)):
+        for n in range(words):
+            lines.append(f"%{name}s{n} = shl iN %{name}{n}, 64")
+            lines.append(f"%{name}w{n} = zext i64 %a{end - words + n} to iN")
+            lines.append(f"%{name}{n + 1} = or iN %{name}s{n}, %{name}w{n}")
+    lines += [f"%r = icmp ugt iN %x{words}, %y{words}", "ret i1 %r"]
+
+    @intrinsic("\n".join(lines).replace("iN", f"i{64 * words}"))
+    def exceeds(x: Wide, y: Wide) -> bool: ...
+
+    return exceeds
+
+
+_exceeds_short, _exceeds_long = _exceeding(2), _exceeding(4)
+
+
+@inline_kernel
+def _as_wide(data: Bytes, offsets: Ints, is_long: bool) -> Wide:
+    """A text of up to 32 bytes, or 16, as a number that sorts as it does."""
+    text, mask = data + offsets[0], TEXT_MASKS + (2 * PART_BYTES - (offsets[1] - offsets[0]))
+    a, b = _padded_part(text, mask)
+    if not is_long:
+        return 0, 0, a, b
+    c, d = _padded_part(text + PART_BYTES, mask + PART_BYTES)
+    return a, b, c, d
+
+
+@inline_kernel
+def _mark_wide_changes(column: Ints, start: int, stop: int, key: int, levels: Bytes, is_long: bool) -> int:
+    """Gives how many rows this key puts below the one before."""
+    offsets, data, falls = ints_at(column[0]), bytes_at(column[1]), 0
+    before = _as_wide(data, offsets + (start - 1), is_long)
+    for row in range(start, stop):
+        prefetch(offsets + (row + ROWS_AT_A_TIME + PREFETCHED_ROWS))
+        prefetch(data + (offsets[row] + 8 * PREFETCHED_ROWS))
+        now = _as_wide(data, offsets + row, is_long)
+        same = (now[0] == before[0]) & (now[1] == before[1]) & (now[2] == before[2]) & (now[3] == before[3])
+        fell = _exceeds_long(before, now) if is_long else _exceeds_short(before, now)
+        if key == 0:
+            levels[row], falls = same, falls + fell
+        else:
+            tied = levels[row] == key
+            levels[row], falls = levels[row] + (same & tied), falls + (fell & tied)
+        before = now
+    return falls
+
+
+@inline_kernel
+def _is_longer(offsets: Ints, start: int, stop: int, size: int) -> bool:
+    room = 0
+    for row in range(start, stop):
+        room |= size - (offsets[row + 1] - offsets[row])
+    return room < 0
+
+
+@inline_kernel
+def _mark_text_changes(
+    column: Ints, start: int, stop: int, text_end: int, key: int, ordered: bool, levels: Bytes
+) -> bool:
+    """False if some row needs a closer look."""
+    offsets = ints_at(column[0])
+    if offsets[stop - 1] + 2 * PART_BYTES > text_end:
+        return False
+    if _is_longer(offsets, start - 1, stop, PART_BYTES):
+        if _is_longer(offsets, start - 1, stop, 2 * PART_BYTES):
+            return False
+        falls = _mark_wide_changes(column, start, stop, key, levels, True)
+    elif key:
+        falls = _mark_wide_changes(column, start, stop, key, levels, False)
+    else:
+        falls = _mark_wide_changes(column, start, stop, 0, levels, False)
+    for row in range(start, stop if column[3] < 0 else 0):
+        falls -= levels[row] == key
+    return falls == 0 or not ordered
+
+
 @inline_kernel
 def _mark_changes(column: Ints, start: int, stop: int, key: int, levels: Bytes) -> int:
     """The first row that this key puts out of order, or `stop`."""
@@ -149,15 +256,40 @@ def _mark_levels(columns: Ints, keys: int, rows: int, ordered: bool, levels: Byt
         fill(levels + start, 0, stop - start)
         for key in range(keys):
             column = columns + KEY_WORDS * key
-            if (
-                column[2]
-                or stop - start < ROWS_AT_A_TIME
-                or not _mark_number_changes(column, start, stop, key, levels)
-            ):
+            if column[2]:
+                text_end = ints_at(column[0])[rows]
+                is_done = _mark_text_changes(column, start, stop, text_end, key, ordered, levels)
+            else:
+                is_done = stop - start == ROWS_AT_A_TIME and _mark_number_changes(
+                    column, start, stop, key, levels
+                )
+            if not is_done:
                 wrong = min(wrong, _mark_changes(column, start, stop, key, levels))
         if ordered and wrong < stop:
             return wrong
     return rows
+
+
+@kernel
+def _number_codes(values: Floats, rows: int, flip: int, codes: Ints) -> None:
+    for row in range(rows):
+        codes[row] = number_key(values[row]) ^ flip
+
+
+@kernel
+def _text_codes(offsets: Ints, data: Bytes, rows: int, shared: int, flip: int, codes: Ints) -> bool:
+    """False if some text has more than a word after the bytes that all share."""
+    for row in range(rows):
+        used = max(offsets[row + 1] - offsets[row] - shared, 0)
+        if unlikely(used > 8):
+            return False
+        codes[row] = swap_bytes(padded_word(data + (offsets[row] + shared), used)) ^ (SIGN_BIT ^ flip)
+    return True
+
+
+def empty_levels(rows: int) -> Levels:
+    """For each row, and for the one after."""
+    return buffers.empty(rows + SPARE_LEVELS, np.uint8)[: rows + 1]
 
 
 class Keys:
@@ -167,6 +299,7 @@ class Keys:
         self.columns = columns
         self.descending = descending
         self.count = len(columns)
+        self.rows = len(columns[0]) if columns else 0
         words = [
             word
             for column, falls in zip(columns, descending, strict=True)
@@ -185,7 +318,32 @@ class Keys:
     def rows_before(self, rows: int, other: "Keys", other_row: int, or_equal: bool = False) -> int:
         return int(_rows_before.run(self.words, rows, other.words, other_row, self.count, or_equal))
 
-    def levels(self, rows: int, ordered: bool) -> tuple[NDArray[np.uint8], int]:
+    def levels(self, rows: int, ordered: bool) -> tuple[Levels, int]:
         """Each row's level against the one before, with both ends unset, and the first row out of order."""
-        levels = buffers.empty(rows + SPARE_ROWS, np.uint8)[: rows + 1]
+        levels = empty_levels(rows)
         return levels, int(_mark_levels.run(self.words, self.count, rows, ordered, levels))
+
+
+def order_codes(a: Keys, b: Keys) -> list[NDArray[np.int64]] | None:
+    """For each of two sorted sources, integers that compare as their rows do, if a word can hold that."""
+    if a.count > 1:
+        return None
+    columns, flip = (a.columns[0], b.columns[0]), -int(a.descending[0])
+    if columns[0].type != TEXT_TYPE:
+        values = [numbers_of(column) for column in columns]
+        if not flip and all(
+            each[0] > 0 or (len(each) > 1 and each[1] > 0 == each.view(np.int64)[0]) for each in values
+        ):
+            return [each.view(np.int64) for each in values]
+        codes = [buffers.empty(len(column), np.int64) for column in columns]
+        for own, out in zip(values, codes, strict=True):
+            _number_codes.run(own, len(own), flip, out)
+        return codes
+    ends = [column[row].as_py() for column in columns for row in (0, -1)]
+    shared = len(commonprefix(ends))  # noqa: RUF071
+    if max(map(len, ends)) > shared + 8:
+        return None
+    codes = [buffers.empty(len(column), np.int64) for column in columns]
+    pairs = zip(columns, codes, strict=True)
+    fit = all(_text_codes.run(*addresses(column), len(out), shared, flip, out) for column, out in pairs)
+    return codes if fit else None

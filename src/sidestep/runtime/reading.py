@@ -18,6 +18,7 @@ from sidestep.runtime.chunks import Holders, TableChunk
 from sidestep.runtime.combining import Maker, Stretch
 from sidestep.runtime.derived import Limited, Running, layers
 from sidestep.runtime.inputs import InputService, Piece, Window
+from sidestep.runtime.merging import Feed, Interleaver, Merger
 from sidestep.runtime.share import Share
 from sidestep.storage.batching import split
 from sidestep.storage.gather import cut_text
@@ -26,8 +27,14 @@ from sidestep.storage.table import Batch, Table
 if TYPE_CHECKING:
     from sidestep.runtime.execution import Execution
 
+FEWEST_SHARED_ROWS = 1 << 15
+"""That each data set may have in a part, however small its share of all rows."""
+MOST_PICKED_ROWS = 1 << 29
+
 
 class TableService(InputService[TableInput]):
+    chunk_kind = TableChunk
+
     def __init__(self, run: Execution, part: TableInput) -> None:
         super().__init__(run, part)
         self.tables: list[Table] = [run.table_for(source) for source in part.sources]
@@ -54,6 +61,24 @@ class TableService(InputService[TableInput]):
             sum(access.stored_rows(access.rereadable(self.env, table, True)) or 0 for table in self.tables)
         )
 
+    @property
+    def _merger(self) -> type[Merger] | None:
+        part = self.part
+        if len(self.tables) == 1 or not part.keys or part.notsorted:
+            return None
+        return Interleaver if part.keyword == "SET" else Merger
+
+    def _feeds(self, streams: list[Iterator[Stretch]]) -> Iterator[Feed]:
+        """The data sets share a chunk's rows by their sizes."""
+        most, total = min(self.run.chunk_rows, MOST_PICKED_ROWS // len(streams)), self.estimated_rows()
+        for table, stream in zip(self.tables, streams, strict=True):
+            share = most * (access.estimated_rows(table) or 0) // total if total else most
+            yield Feed(
+                stream,
+                min(most, max(share + 1, most // (2 * len(streams)), FEWEST_SHARED_ROWS)),
+                self.may_run_ahead(),
+            )
+
     def _batches(self, source: int) -> Generator[Batch, None, None]:
         table, part = self.tables[source], self.part
         if not table.schema.columns and part.keys:
@@ -70,7 +95,7 @@ class TableService(InputService[TableInput]):
         wanted = [*self.places[source], *keys]
         distinct = {place: index for index, place in enumerate(dict.fromkeys(wanted))}
         with closing(table.batches(list(distinct))) as batches:
-            cut = split(batches, self.run.chunk_rows)
+            cut = split(batches, None if self._merger else self.run.chunk_rows)
             if keys and len(self.tables) == 1 and len(self.run.program.inputs) > 1 and table.rows:
                 cut = combining.between_groups(cut, distinct[keys[0]], part.keys[0].descending)
             for batch in cut:
@@ -134,19 +159,19 @@ class TableService(InputService[TableInput]):
                 stack.enter_context(closing(self._batches(source))) for source in range(len(self.tables))
             )
             streams = list(map(self._stretches, opened, self.rows_read))
-            if len(streams) == 1 or (part.keyword == "SET" and (part.notsorted or not part.keys)):
+            if self._merger:
+                makers = self._merger(list(self._feeds(streams)), self._unsorted, part.shows_groups).parts()
+            elif len(streams) == 1 or part.keyword == "SET":
                 makers = combining.concatenate(
                     streams, not part.notsorted and not part.groupformat, self._unsorted
                 )
-            elif part.keys:
-                makers = combining.by_groups(streams, part.keyword != "SET", self._unsorted)
             else:
                 makers = combining.in_step(streams)
             for maker in makers:
                 yield partial(self._chunk, maker)
 
     def _chunk(self, make: Maker) -> TableChunk:
-        return TableChunk(self.part, self.holders, make())
+        return self.chunk_kind(self.part, self.holders, make())
 
     def count(self, share: Share, chunk: TableChunk, start: int, stop: int) -> None:
         counts = [(source, chunk.rows_read(source, start, stop)) for source in chunk.combined.stretches]
@@ -174,9 +199,12 @@ class TableService(InputService[TableInput]):
             return b"" if variable.is_text else MISSING
         return window.chunk.field("column", variable.name.upper())[row].as_py()
 
+    def _note_repeats(self) -> None:
+        self.env.log.note("MERGE statement has more than one data set with repeats of BY values.")
+
     def finish(self) -> None:
         if self.merged_repeats:
-            self.env.log.note("MERGE statement has more than one data set with repeats of BY values.")
+            self._note_repeats()
         if self._source is not None:
             for table, rows in zip(self.tables, self.rows_read, strict=True):
                 if not self.reached_end and isinstance(view := layers(table)[-1], Running):

@@ -2,74 +2,225 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from sidestep.base.errors import SASError
-from sidestep.base.schema import Column
-from sidestep.compiler.lowering.updating import MASTER, REPEAT, UpdateInput
-from sidestep.runtime.derived import Derived
-from sidestep.runtime.keys import Keys
+from sidestep.base.values import TAG_SHIFT
+from sidestep.compiler.lowering.updating import (
+    MASTER,
+    TRANSACTIONS,
+    UpdateInput,
+    is_underscore,
+    overlaid_number,
+)
+from sidestep.native.intrinsics import as_floats, copy, prefetch, stack
+from sidestep.native.kernel import kernel
+from sidestep.native.types import Bytes, Floats, Int32s, Ints
+from sidestep.runtime import aligning
+from sidestep.runtime.chunks import TableChunk
+from sidestep.runtime.combining import Maker, Row
+from sidestep.runtime.keys import Levels
+from sidestep.runtime.merging import Merger, Source, Taken
+from sidestep.runtime.picking import Picks, Rows
 from sidestep.runtime.reading import TableService
 from sidestep.runtime.share import Share
-from sidestep.storage.arrays import number_array
-from sidestep.storage.table import Batch, Batches, Bound, Table
+from sidestep.storage.arrays import NUMBER_TYPE, addresses, numbers_of
+from sidestep.storage.batching import concatenate, text_parts
+from sidestep.storage.buffers import allocate, empty
+from sidestep.storage.gather import cut_text
+from sidestep.storage.outgoing import WORD_ROWS, mark_words
+from sidestep.storage.table import Batch, Table
 
 if TYPE_CHECKING:
     from sidestep.compiler.lowering.lookups import LookupInput
-    from sidestep.runtime.execution import Execution
+
+BLOCK_ROWS = 4 * WORD_ROWS
+BLOCK_BYTES = 8 * (BLOCK_ROWS + 1)
 
 
-class _WithRepeats(Derived):
-    """Ends in the column REPEAT. Without `keys` that is all zeros."""
+@kernel
+def _find_positions(rows: Int32s, count: int, positions: Int32s) -> None:
+    """`positions` starts with a place for the rows that are -1."""
+    for i in range(count):
+        positions[rows[i] + 1] = i
 
-    def __init__(self, base: Table, keys: Sequence[str]) -> None:
-        super().__init__(base, replace(base.schema, columns=(*base.schema.columns, Column(REPEAT))))
-        self.keys = [base.schema.place(key) for key in keys]
-        self.has_repeats = False
 
-    def batches(self, places: Sequence[int], bounds: Sequence[Bound] = ()) -> Batches:
-        """REPEAT is asked for last, and the keys before it."""
-        start, before = 1, None
-        with closing(self.base.batches(places[:-1])) as batches:
-            for batch in batches:
-                numbers = np.zeros(batch.rows)
-                if self.keys:
-                    keys = Keys(
-                        [batch.columns[places.index(key)] for key in self.keys], [False] * len(self.keys)
-                    )
-                    levels = keys.levels(batch.rows, False)[0]
-                    levels[0] = keys.level(0, *before) if before else 0
-                    repeats = np.flatnonzero(levels[:-1] == keys.count)
-                    numbers[repeats] = repeats + start
-                    self.has_repeats |= bool(len(repeats))
-                    start, before = start + batch.rows, (keys, batch.rows - 1)
-                yield Batch(batch.rows, [*batch.columns, number_array(numbers)])
+@kernel
+def _overlay_numbers(
+    master: Floats,
+    rows: int,
+    changes: Floats,
+    positions: Int32s,
+    levels: Bytes,
+    keys: int,
+    out: Floats,
+    marks: Ints,
+) -> None:
+    """`positions` has the row of each transaction, and then one past the end."""
+    block, change = as_floats(stack(BLOCK_BYTES)) + 1, 0
+    for start in range(0, rows, BLOCK_ROWS):
+        size = min(rows - start, BLOCK_ROWS)
+        copy(block, master + start, 8 * size)
+        for ahead in range(start + 2 * BLOCK_ROWS, start + 3 * BLOCK_ROWS, 8):
+            prefetch(master + ahead)
+        while positions[change] < start + size:
+            row = positions[change] - start
+            block[row] = overlaid_number(block[row - (levels[start + row] > keys)], changes[change])
+            change += 1
+        mark_words(block, -(-size // WORD_ROWS), marks + start // WORD_ROWS)
+        copy(out + start, block, 8 * size)
+        block[-1] = block[size - 1]
+
+
+@kernel
+def _overlay_picks(
+    offsets: Ints,
+    data: Bytes,
+    count: int,
+    positions: Int32s,
+    levels: Bytes,
+    keys: int,
+    tag: int,
+    picks: Int32s,
+) -> None:
+    for change in range(count):
+        row, used = positions[change], offsets[change + 1] - offsets[change]
+        pick = tag + change if used else picks[row - (levels[row] > keys)]
+        picks[row] = -1 if is_underscore(data + offsets[change], used) else pick
+
+
+def _overlaid(master: Batch, changes: Batch, positions: Rows, levels: Levels, keys: int) -> Batch:
+    """The master has a row for each combined one. The first row's level does not go on with a group."""
+    rows, (values, data) = master.rows, addresses(changes.columns[0])
+    if master.columns[0].type != NUMBER_TYPE:
+        picks = Picks(aligning.counting(rows).copy(), rows.bit_length())
+        _overlay_picks.run(values, data, changes.rows, positions, levels, keys, 1 << picks.shift, picks.picks)
+        return picks.take([master, changes])
+    words = -(-rows // WORD_ROWS)
+    out = allocate(8 * (WORD_ROWS + 1) * words)
+    marks = out.slice(8 * WORD_ROWS * words)
+    _overlay_numbers.run(addresses(master.columns[0])[0], rows, values, positions, levels, keys, out, marks)
+    plain, marked = (pa.Array.from_buffers(NUMBER_TYPE, rows, [each, out]) for each in (None, marks))
+    return Batch(rows, [plain], [marked])
+
+
+def _changes(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+    changes: NDArray[np.bool_] = (numbers == numbers) | (numbers.view(np.int64) >> TAG_SHIFT & 0xFF != 0)
+    return changes
+
+
+def _net_change(transactions: Batch) -> Batch:
+    """One transaction that does what these do."""
+    columns = []
+    for array in transactions.columns:
+        is_number = array.type == NUMBER_TYPE
+        given = _changes(numbers_of(array)) if is_number else np.diff(text_parts(array)[0])
+        columns.append(array.slice(int(np.flatnonzero(given).max(initial=0)), 1))
+    return Batch(1, columns)
+
+
+class _Updater(Merger):
+    """A master's first row in a group goes beside all of its transactions, and its other rows come after."""
+
+    earlier: Batch | None = None
+
+    def align(self, taken: Taken, parts: Sequence[aligning.Sorted]) -> aligning.Aligned:
+        return aligning.merged(parts, 0 if MASTER in taken else None, parts[0].keys.count + 1)
+
+    def members(self, key: Row) -> list[tuple[Source, int]]:
+        members = super().members(key)
+        if len(members) < 2:
+            return members
+        return members[1:] if self.sources[MASTER].held else [(source, 1) for source, _ in members]
+
+    def lenders(self, taken: Taken) -> list[Source]:
+        return super().lenders(taken) if TRANSACTIONS in taken else []
+
+    def closing_level(self, last: Row, following: Row | None) -> int:
+        level, changes = last.level(following), self.sources[TRANSACTIONS].head
+        return level + bool(
+            level == last.stretch.keys.count and changes and not last.compare(Row(changes, 0))
+        )
+
+    def part_of_group(self, key: Row) -> tuple[Maker, Taken]:
+        earlier = self.earlier if self.sources[TRANSACTIONS].held else None
+        make, taken = super().part_of_group(key)
+        if changes := taken.get(TRANSACTIONS):
+            combined = make()
+            assert combined.levels is not None
+            combined.levels += 1
+            combined.earlier = earlier
+            self.earlier = _net_change(concatenate([earlier, changes.batch]) if earlier else changes.batch)
+        return make, taken
+
+
+class _UpdateChunk(TableChunk):
+    """A column without a data set's place has the transactions applied."""
+
+    part: UpdateInput
+
+    def merges_repeats(self, start: int, stop: int) -> bool:
+        levels = self.combined.levels
+        return levels is not None and aligning.count_level(levels[start:stop], len(self.part.keys)) > 0
+
+    def _positions(self, _: None) -> Rows:
+        positions = empty(self.combined.stretches[TRANSACTIONS].rows + 2, np.int32)
+        _find_positions.run(self.field("row", TRANSACTIONS), self.size, positions)
+        positions[-1] = self.size
+        return positions[1:]
+
+    def combine(self, name: str, own: dict[int, Batch]) -> Batch:
+        combined, keys = self.combined, len(self.part.keys)
+        is_key = any(each.name.upper() == name for each in self.part.keys)
+        if is_key or TRANSACTIONS not in own or not self.part.checks_missing:
+            return super().combine(name, own)
+        assert combined.levels is not None
+        master = self.lined_up(name, {MASTER: own[MASTER]} if MASTER in own else {})
+        if not combined.earlier:
+            return _overlaid(master, own[TRANSACTIONS], self.field("positions"), combined.levels, keys)
+        earlier = combined.earlier.select([self.holders[name][TRANSACTIONS][0]])
+        master, changes = concatenate([master.slice(0, 1), master]), concatenate([earlier, own[TRANSACTIONS]])
+        levels = np.insert(combined.levels, 0, 0)
+        return _overlaid(master, changes, aligning.counting(self.size + 2), levels, keys).slice(
+            1, master.rows
+        )
 
 
 class UpdateService(TableService):
-    def __init__(self, run: Execution, part: UpdateInput) -> None:
-        super().__init__(run, part)
-        keys = [key.name for key in part.keys[:-1]]
-        self.tables = [
-            _WithRepeats(table, keys * (place == MASTER)) if table.schema.columns else table
-            for place, table in enumerate(self.tables)
-        ]
+    chunk_kind = _UpdateChunk
 
-    def _unsorted(self, source: int, row: int) -> SASError:
-        error = super()._unsorted(source, row)
-        error.hint = error.hint.replace(f" {REPEAT}", "")
-        return error
+    @property
+    def _merger(self) -> type[Merger]:
+        return _Updater
 
-    def finish(self) -> None:
-        if isinstance(master := self.tables[MASTER], _WithRepeats) and master.has_repeats:
-            message = "The MASTER data set contains more than one observation for a BY group."
-            self.env.log.warning(f"{message} Only the first was updated.", self.part.at)
-        super().finish()
+    def _in_index_order(self, table: Table) -> Table:
+        return table
+
+    def _batches(self, source: int) -> Generator[Batch, None, None]:
+        """Text is cut at once, since whether a transaction changes a variable depends on what fits."""
+        lengths = {
+            holders[source][0]: self.part.variables[name].length
+            for name, holders in self.holders.items()
+            if source == TRANSACTIONS and source in holders and name in self.part.variables
+            if holders[source][1].is_text and holders[source][1].length > self.part.variables[name].length
+        }
+        with closing(super()._batches(source)) as batches:
+            for batch in batches:
+                columns = [
+                    cut_text(own, lengths[at]) if at in lengths else own
+                    for at, own in enumerate(batch.columns)
+                ]
+                yield Batch(batch.rows, columns) if lengths else batch
+
+    def _note_repeats(self) -> None:
+        message = "The MASTER data set contains more than one observation for a BY group."
+        self.env.log.warning(f"{message} Only the first was updated.", self.part.at)
 
 
 class LookupService(TableService):

@@ -236,7 +236,7 @@ def load_flags(low: Lowering, source: TableInput, flags: dict[tuple[str, int], V
         for ahead, variable in enumerate(pair):
             low.assign(variable, op("bool_to_number", op("sle", _byte(source, "level", ahead=ahead), level)))
     if source.starts_group:
-        low.assign(source.starts_group, op("slt", _byte(source, "level"), len(source.keys)))
+        low.assign(source.starts_group, op("slt", _byte(source, "level"), len(source.firsts)))
     if source.end_flag:
         low.assign(source.end_flag, op("bool_to_number", op("eq", Load(source.row), Load(source.final_row))))
     for (kind, place), variable in flags.items():
@@ -255,6 +255,8 @@ def load_row(low: Lowering, source: TableInput, flags: dict[tuple[str, int], Var
     load_flags(low, source, flags)
     for name, variable in source.variables.items():
         load_column(low, source, name, variable)
+    marks = (*source.firsts, *source.lasts, *filter(None, [source.starts_group]))
+    source.shows_groups = low.error.assignments > 1 or any(each.loads or each.addressed for each in marks)
 
 
 def load_column(low: Lowering, source: TableInput, name: str, variable: Variable) -> None:

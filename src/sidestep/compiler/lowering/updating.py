@@ -1,29 +1,48 @@
 """UPDATE, and the laying of a transaction over a row, which MODIFY shares.
 
-UPDATE is a merge with one more BY variable, which sets each repeated row of the master apart.
+UPDATE is a merge with one more level: a repeated row of the master is at that of its BY variables, and only a
+further transaction is above it. The runtime applies the transactions to the columns that are passed on.
 """
 
 from sidestep.base.errors import SASError
-from sidestep.base.schema import SortKey
 from sidestep.base.values import MISSING
 from sidestep.compiler import primitives
 from sidestep.compiler.ir import Expr, Load, Type
 from sidestep.compiler.lowering.context import Lowering
-from sidestep.compiler.lowering.reads import Reads, column_field, declare, load_flags, open_sources
+from sidestep.compiler.lowering.reads import (
+    Reads,
+    column_field,
+    declare,
+    load_column,
+    load_flags,
+    open_sources,
+)
 from sidestep.compiler.pdv import Variable
 from sidestep.compiler.primitives import call, expr, op, select
 from sidestep.compiler.program import TableInput
+from sidestep.native.kernel import inline_kernel
+from sidestep.native.types import Bytes
 from sidestep.native.values import missing_rank
 from sidestep.syntax import step as ast
 
-REPEAT = "#REPEAT"
-"""The extra BY variable: 0 in a transaction and in the master's first row of a group, and else its number."""
 MASTER, TRANSACTIONS = range(2)
 UNDERSCORE_RANK = -1
 
 
 class UpdateInput(TableInput):
     served_by = "sidestep.runtime.updating:UpdateService"
+    checks_missing = True
+
+
+@inline_kernel
+def overlaid_number(old: float, new: float) -> float:
+    rank = missing_rank(new)
+    return old if rank == 0 else MISSING if rank == UNDERSCORE_RANK else new
+
+
+@inline_kernel
+def is_underscore(data: Bytes, used: int) -> bool:
+    return used == 1 and data[0] == ord("_")
 
 
 def lower_read(low: Lowering, node: ast.Read) -> None:
@@ -37,8 +56,7 @@ def lower_read(low: Lowering, node: ast.Read) -> None:
     if source.groupformat:
         raise low.unsupported("BY option", "GROUPFORMAT with UPDATE")
     keys = {key.name.upper() for key in source.keys}
-    source.passes_columns = False
-    source.keys.append(SortKey(REPEAT))
+    source.checks_missing = node.missing_check
     source.firsts.append(low.var("first transaction", Type.NUMBER))
     source.lasts.append(low.var("last transaction", Type.NUMBER))
     source.lasts[-1].initial = 1.0
@@ -47,7 +65,11 @@ def lower_read(low: Lowering, node: ast.Read) -> None:
 
     def load() -> None:
         load_flags(low, source, flags)
-        used = {name: variable for name, variable in source.variables.items() if variable.loads}
+        for name, variable in source.passed.items():
+            load_column(low, source, name, variable)
+        used = {
+            name: each for name, each in source.variables.items() if each.loads and name not in source.passed
+        }
         source.borrowers += [variable for variable in used.values() if variable.is_text]
         assert source.starts_group
         with low.when(Load(source.starts_group)):
@@ -71,11 +93,9 @@ def overlay(low: Lowering, variable: Variable, value: Expr, missing_check: bool)
         return
     value = low.stable(value)
     if not variable.is_text:
-        rank = low.stable(call(missing_rank, value))
-        given = select(op("eq", rank, UNDERSCORE_RANK), MISSING, value)
-        low.assign(variable, select(op("eq", rank, 0), Load(variable), given))
+        low.assign(variable, call(overlaid_number, Load(variable), value))
         return
     data, used = op("data", value), op("used", value)
     with low.when(op("ne", used, 0)):
-        used = select(op("and", op("eq", used, 1), op("eq", op("peek_byte", data, 0), ord("_"))), 0, used)
+        used = select(call(is_underscore, data, used), 0, used)
         low.assign(variable, primitives.text(data, used, used), borrowed=True)

@@ -1,12 +1,12 @@
 """The standard informat's usual case, for a field that can be read past its end, as one in a record can."""
 
 from sidestep.base.values import MISSING
-from sidestep.compiler.raw.words import are_digits, digits_word, equal_bytes, leading_blanks, value_of_digits
 from sidestep.library.informats.numbers import EXACT_POWERS, standard
 from sidestep.native.intrinsics import trailing_zeros, unlikely
 from sidestep.native.kernel import inline_kernel, separate_kernel
 from sidestep.native.types import Bytes, Text
 from sidestep.native.values import stripped
+from sidestep.native.words import are_digits, digits_word, equal_bytes, leading_blanks, value_of_digits
 
 POINT = ord(".") ^ ord("0")
 

@@ -21,12 +21,12 @@ from sidestep.compiler.raw.lines import (
     reserve,
 )
 from sidestep.compiler.raw.scanning import QUOTE
-from sidestep.compiler.raw.words import holds_byte
 from sidestep.library.formats.numbers import stripped_best
 from sidestep.native.intrinsics import bytes_at, fill, stack, unlikely
 from sidestep.native.kernel import cold_kernel, inline_kernel, separate_kernel
 from sidestep.native.types import Ints, Out, Text
 from sidestep.native.values import BLANK, copy_bytes, stripped
+from sidestep.native.words import holds_byte
 
 NUMBER_BYTES = 24
 """What `stripped_best` may write to."""

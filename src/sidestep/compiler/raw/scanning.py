@@ -6,7 +6,6 @@ from zero. A kernel that finds no field gives one whose size is negative.
 
 from typing import NamedTuple
 
-from sidestep.compiler.raw.words import first_in_16, matches_in_64
 from sidestep.library.informats.numbers import upper
 from sidestep.native.intrinsics import (
     address,
@@ -21,6 +20,7 @@ from sidestep.native.intrinsics import (
 from sidestep.native.kernel import cold_kernel, inline_kernel, kernel, separate_kernel
 from sidestep.native.types import Bytes, Ints, Text
 from sidestep.native.values import BLANK, SIGN_BIT, byte_at, sliced, trimmed_length
+from sidestep.native.words import first_in_16, matches_in_64
 
 SLACK = 64
 NAME_BYTES = 32

@@ -34,6 +34,7 @@ from sidestep.runtime.keys import Keys
 from sidestep.runtime.parallel import ParallelRun, State
 from sidestep.runtime.prepared import PreparedStep
 from sidestep.runtime.reading import TableService
+from sidestep.runtime.service import service_for
 from sidestep.runtime.share import Share
 from sidestep.runtime.step import remaining_options
 from sidestep.storage.files import datafile
@@ -197,7 +198,8 @@ def survey(content: bytes, start: Cut, stop: Cut) -> int:
                 if is_early or (stop.key and own.compare(batch.rows - 1, key.keys(stop.key), 0) >= 0):
                     raise SASError("Rows that WHERE leaves out are not in BY order.")
         run = _SegmentExecution(worker, tables, [None] * len(worker.prepared.program.outputs))
-        with closing(TableService(run, main)) as service:
+        with closing(service_for(run, main)) as service:
+            assert isinstance(service, TableService)
             return sum(piece().rows for piece, _ in service.remaining())
 
 

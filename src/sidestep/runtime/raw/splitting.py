@@ -1,9 +1,9 @@
 """The kernels that cut a block of bytes into records. They read up to 64 bytes past its end."""
 
-from sidestep.compiler.raw.words import matches_in_64
 from sidestep.native.intrinsics import count_ones, trailing_zeros
 from sidestep.native.kernel import kernel
 from sidestep.native.types import Bytes, Int32s
+from sidestep.native.words import matches_in_64
 
 RETURN = 13
 KEEP_RETURN, DROP_RETURN, NEED_RETURN = range(3)
