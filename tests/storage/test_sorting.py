@@ -12,7 +12,7 @@ from sidestep.environment import Environment
 from sidestep.runtime.sorting import sort_table
 from sidestep.storage import ordering
 from sidestep.storage.arrays import number_array, numbers_of, text_array
-from sidestep.storage.gather import cut_text, take, truncate_numbers
+from sidestep.storage.gather import cut_text, take, take_batch, truncate_numbers
 from sidestep.storage.memory import MemoryTable
 from sidestep.storage.table import Batch
 
@@ -26,6 +26,12 @@ MAKERS = [
     lambda r: r.gauss(0, 1),
     lambda r: 1 + r.randrange(50) * 2.0**-52 if r.random() < 0.95 else -r.random(),
     lambda r: 4.0,
+    lambda r: round(r.gauss(0, 3), 2),
+    lambda r: r.choice(MISSING) if r.random() < 0.2 else r.randrange(-(10**9), 10**9) / 10**4,
+    lambda r: r.randrange(99) / 10 if r.random() < 0.999 else 0.1 + 0.2,
+    lambda r: r.choice(MISSING) if r.random() < 0.999 else r.random(),
+    lambda r: r.choice([2.0**53, -(2.0**53), 2.0**53 - 1, 1.0]),
+    lambda r: float(r.randrange(10 ** r.randrange(1, 12))),
     lambda r: b"",
     lambda r: bytes(r.choices(b"\0\t a\xff", k=r.randrange(5))),
     lambda r: b"customer number " + str(r.randrange(300)).encode(),
@@ -41,7 +47,7 @@ def expected_order(columns, descending):
     return order
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(90))
 def test_sort_matches_python(seed, monkeypatch):
     r = random.Random(seed)
     monkeypatch.setattr(ordering, "SMALLEST_SHARE", r.choice([200, 1 << 16]))
@@ -77,12 +83,25 @@ def test_take():
     assert take(text, np.array([1, 2])).buffers()[2].address == text.buffers()[2].address
 
 
-def test_take_of_rows_scattered_over_a_large_column():
-    values, rows = np.arange(2**20 - 1.0), np.random.default_rng(2).integers(-1, 2**20 - 1, 50_000)
-    rows[:2] = -1, len(values) - 1
-    np.testing.assert_array_equal(
-        numbers_of(take(number_array(values), rows)), np.where(rows < 0, np.nan, rows)
-    )
+@pytest.mark.parametrize("threads", [1, 3])
+def test_take_of_rows_scattered_over_a_large_column(threads):
+    size, rng = 2**20 - 1, np.random.default_rng(2)
+    rows = rng.integers(-1, size, 300_001)
+    rows[:2] = -1, size - 1
+    words = [b"", b"a", b"seven b", b"x" * 31, b"y" * 32, b"z" * 70]
+    picks = rng.integers(0, len(words), size + 1)
+    text = text_array(words).take(picks).slice(1)
+    taken = take_batch(Batch(size, [number_array(np.arange(size)), text]), rows, Resources(threads))
+    np.testing.assert_array_equal(numbers_of(taken.columns[0]), np.where(rows < 0, np.nan, rows))
+    assert taken.columns[1].to_pylist() == [words[pick] for pick in np.where(rows < 0, 0, picks[rows + 1])]
+
+
+@pytest.mark.parametrize("spread", [0.1, 1, 8])
+def test_many_rows_of_skewed_keys(spread):
+    keys = np.random.default_rng(3).lognormal(0, spread, 700_000)
+    for values in (keys, keys.round(2)):
+        order = ordering.permutation([number_array(values)], [False], Resources(1))
+        assert np.array_equal(order, np.argsort(values, kind="stable"))
 
 
 def test_shorter_lengths():

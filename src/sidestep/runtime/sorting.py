@@ -12,8 +12,17 @@ import numpy as np
 
 from sidestep.base.schema import Schema, SortKey
 from sidestep.environment import Environment
-from sidestep.storage.batching import batch_bytes, concatenate, empty_batch, join_arrays, split, usual_rows
-from sidestep.storage.gather import take_batch
+from sidestep.storage.batching import (
+    LONGEST_ROWS,
+    batch_bytes,
+    concatenate,
+    empty_batch,
+    join_arrays,
+    like,
+    split,
+    usual_rows,
+)
+from sidestep.storage.gather import is_scattered, take_batch
 from sidestep.storage.ordering import Rows, permutation
 from sidestep.storage.spool import SpilledBatch, SpillFile
 from sidestep.storage.table import Batch, Batches, Bound, Table
@@ -21,7 +30,6 @@ from sidestep.storage.table import Batch, Batches, Bound, Table
 SORT_BYTES_PER_ROW = 16
 BLOCKS_PER_RUN = 128
 MOST_RUNS_MERGED = 64
-MOST_ROWS_GATHERED = 2 << 20
 SMALLEST_RUN = 64 << 10
 
 
@@ -104,8 +112,9 @@ class _SortedTable(Table):
             return batches.pop() if batches else empty_batch(self.schema.columns)
         rows = sum(batch.rows for batch in batches)
         parts = zip(*(batch.columns for batch in batches), strict=True)
+        joined = like(batches, Batch(rows, list(self.env.resources.map(join_arrays, parts))))
         batches.clear()
-        return Batch(rows, list(self.env.resources.map(join_arrays, parts)))
+        return joined
 
     def _order(self, batch: Batch) -> Rows:
         self._check_interrupt()
@@ -113,13 +122,14 @@ class _SortedTable(Table):
         return sort_order(self.env, batch.select(self.key_places), descending)
 
     def _gather(self, batch: Batch, order: Rows) -> Batches:
-        step = usual_rows(batch_bytes(batch) // max(batch.rows, 1), self.run_bytes * 8) // 2
-        if batch_bytes(batch) < self.run_bytes // 2:
+        resources = self.env.resources
+        if batch_bytes(batch) < self.run_bytes // 2 and is_scattered(order, batch.rows):
             # The more rows are taken at once, the more of them share a cache line.
-            step = max(step, min(-(-len(order) // (2 * self.env.resources.threads)), MOST_ROWS_GATHERED))
-        step = max(step, len(order) // (8 * max(self.env.resources.threads, 4)))
+            return split([take_batch(batch, order, resources)], LONGEST_ROWS)
+        step = usual_rows(batch_bytes(batch) // max(batch.rows, 1), self.run_bytes * 8) // 2
+        step = max(step, len(order) // (8 * max(resources.threads, 4)))
         pieces = (order[start : start + step] for start in range(0, len(order), step))
-        return self.env.resources.map(lambda rows: take_batch(batch, rows), pieces)
+        return resources.map(lambda rows: take_batch(batch, rows), pieces)
 
     def _sorted(self, batches: list[Batch]) -> Batches:
         joined = self._join(batches)

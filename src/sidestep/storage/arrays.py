@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 NUMBER_TYPE = pa.float64()
 TEXT_TYPE = pa.large_binary()
+STRING_TYPE = pa.large_string()
 
 
 def number_array(values: ArrayLike) -> pa.Array:
@@ -33,6 +34,11 @@ def numbers_of(array: pa.Array) -> NDArray[np.float64]:
     if not len(array):
         return np.empty(0)
     return np.frombuffer(array.buffers()[1], np.float64, len(array), array.offset * 8)
+
+
+def as_string(array: pa.Array) -> pa.Array:
+    """For a text column that is known to be UTF-8."""
+    return array.view(STRING_TYPE)
 
 
 def addresses(array: pa.Array) -> tuple[int, int]:

@@ -1,13 +1,13 @@
 """Measuring, joining and splitting batches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from sidestep.base.schema import Column
-from sidestep.storage.arrays import NUMBER_TYPE, addresses, number_array, numbers_of, text_array
+from sidestep.storage.arrays import NUMBER_TYPE, addresses, as_string, number_array, numbers_of, text_array
 from sidestep.storage.buffers import SMALLEST_BLOCK, empty
 from sidestep.storage.table import Batch, Batches
 
@@ -61,12 +61,30 @@ def join_arrays(arrays: Sequence[pa.Array]) -> pa.Array:
     return number_array(np.concatenate([numbers_of(array) for array in arrays], out=empty(rows, np.float64)))
 
 
+def like(sources: Sequence[Batch], batch: Batch, is_full: Callable[[], bool] = lambda: True) -> Batch:
+    """A batch of rows from `sources`, with what is known of them: that text is valid, or no number missing.
+
+    `is_full` says that no missing values were added.
+    """
+    known = [
+        all(each is not None and not each.null_count for each in parts)
+        for parts in zip(*(source.nullable for source in sources), strict=True)
+    ]
+    if not any(known) or not is_full():
+        return batch
+    nullable = [
+        (array if array.type == NUMBER_TYPE else as_string(array)) if is_known else None
+        for array, is_known in zip(batch.columns, known, strict=True)
+    ]
+    return Batch(batch.rows, batch.columns, nullable)
+
+
 def concatenate(batches: Sequence[Batch], copy: bool = False) -> Batch:
     """One batch from one or more."""
     if len(batches) == 1 and not copy:
         return batches[0]
     columns = [join_arrays(parts) for parts in zip(*(batch.columns for batch in batches), strict=True)]
-    return Batch(sum(batch.rows for batch in batches), columns)
+    return like(batches, Batch(sum(batch.rows for batch in batches), columns))
 
 
 def split(batches: Iterable[Batch], most_rows: int | None) -> Batches:

@@ -26,10 +26,10 @@ from sidestep.native.intrinsics import (
 from sidestep.native.kernel import address_of, inline_kernel, kernel
 from sidestep.native.types import Bytes, Int32s, Ints
 from sidestep.native.values import SLACK_BYTES, copy_over
-from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses
+from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses, as_string
 from sidestep.storage.buffers import allocate
 from sidestep.storage.gather import is_consecutive, take, take_batch
-from sidestep.storage.outgoing import WORD_ROWS, as_string, mark_words
+from sidestep.storage.outgoing import WORD_ROWS, mark_words
 from sidestep.storage.table import Batch
 
 BLOCK_ROWS = 4 * WORD_ROWS

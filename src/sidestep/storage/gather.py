@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from sidestep.base.resources import Resources
 from sidestep.base.schema import Column
 from sidestep.base.values import MISSING
 from sidestep.native.intrinsics import prefetch
@@ -13,9 +14,9 @@ from sidestep.native.kernel import kernel
 from sidestep.native.types import Bytes, Floats, Ints
 from sidestep.native.values import SLACK_BYTES, copy_over, trimmed_length
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses, number_array, numbers_of
-from sidestep.storage.batching import concatenate, longest_text
+from sidestep.storage.batching import concatenate, like, longest_text
 from sidestep.storage.buffers import allocate, empty
-from sidestep.storage.outgoing import as_string
+from sidestep.storage.permuting import take_scattered
 from sidestep.storage.table import Batch
 
 __all__ = ["concatenate", "cut_text", "fit", "take", "take_batch", "truncate_numbers"]
@@ -26,24 +27,6 @@ CACHED_ROWS = 600_000
 PAGE_ROWS = 512
 SPARSEST_SCATTER = 64
 """With fewer than one row in so many wanted, neighbours no longer share pages."""
-REGION_COUNT_BITS = 8
-LEAST_REGION_BITS = 16
-
-
-@kernel
-def _group_by_region(rows: Ints, count: int, shift: int, places: Ints, grouped: Ints, slots: Ints) -> None:
-    for i in range(count):
-        places[rows[i] + 1 >> shift] += 1
-    start = 0
-    for region in range(1 << REGION_COUNT_BITS):
-        size = places[region]
-        places[region] = start
-        start += size
-    for i in range(count):
-        row = rows[i]
-        slot = slots[i] = places[row + 1 >> shift]
-        places[row + 1 >> shift] = slot + 1
-        grouped[slot] = row
 
 
 @kernel
@@ -97,42 +80,21 @@ def take(array: pa.Array, rows: NDArray[np.integer]) -> pa.Array:
     return take_batch(Batch(len(array), [array]), rows).columns[0]
 
 
-def take_batch(batch: Batch, rows: NDArray[np.integer]) -> Batch:
+def take_batch(batch: Batch, rows: NDArray[np.integer], resources: Resources | None = None) -> Batch:
+    """With `resources`, scattered rows are taken on all of their threads."""
     if not len(rows):
         return batch.slice(0, 0)
     if is_consecutive(rows):
         return batch.slice(int(rows[0]), int(rows[-1]) + 1)
-    wide = np.ascontiguousarray(rows, np.int64)
-    if not _scattered(wide, batch.rows) or not batch.columns:
-        return _of_known_kinds(batch, wide, [_gathered(array, wide) for array in batch.columns])
-    # Each leap to a far page costs a walk of the page tables. So fetch the rows region by region, and then
-    # put them in order, which reads only a few hundred places, each from front to back.
-    by_region, slots = empty(len(rows), np.int64), empty(len(rows), np.int64)
-    shift = max(batch.rows.bit_length() - REGION_COUNT_BITS, LEAST_REGION_BITS)
-    _group_by_region.run(wide, len(rows), shift, np.zeros(1 << REGION_COUNT_BITS, np.int64), by_region, slots)
-    return _of_known_kinds(
-        batch, wide, [_gathered(_gathered(each, by_region), slots) for each in batch.columns]
-    )
+    wide, resources = np.ascontiguousarray(rows, np.int64), resources or Resources(1)
+    if is_scattered(wide, batch.rows) and batch.columns:
+        columns = take_scattered(batch, wide, resources)
+    else:
+        columns = [_gathered(array, wide) for array in batch.columns]
+    return like([batch], Batch(len(rows), columns), lambda: bool(wide.min() >= 0))
 
 
-def _of_known_kinds(source: Batch, rows: NDArray[np.int64], columns: list[pa.Array]) -> Batch:
-    """Rows of valid text are valid, and those of a column with no missing number have none."""
-    known = [each is not None and not each.null_count for each in source.nullable]
-    all_present = any(known) and rows.min() >= 0
-    nullable = [
-        None
-        if not is_known
-        else as_string(array)
-        if array.type == TEXT_TYPE
-        else array
-        if all_present
-        else None
-        for array, is_known in zip(columns, known, strict=True)
-    ]
-    return Batch(len(rows), columns, nullable)
-
-
-def _scattered(rows: NDArray[np.int64], source_rows: int) -> bool:
+def is_scattered(rows: NDArray[np.int64], source_rows: int) -> bool:
     if source_rows < CACHED_ROWS or len(rows) * SPARSEST_SCATTER < source_rows:
         return False
     step = len(rows) // 64

@@ -9,12 +9,11 @@ import pyarrow as pa
 from sidestep.base.errors import SASError
 from sidestep.base.resources import Resources
 from sidestep.base.schema import Schema
-from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE
+from sidestep.storage.arrays import NUMBER_TYPE, STRING_TYPE, TEXT_TYPE
 from sidestep.storage.batching import LONGEST_ROWS
 from sidestep.storage.incoming import columns_for, longest_texts, native_batch, text_places, with_lengths
 from sidestep.storage.memory import MemoryTable
 from sidestep.storage.outgoing import (
-    STRING_TYPE,
     Unfit,
     friendly_array,
     friendly_type,

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,12 @@ R = TypeVar("R")
 Rows = NDArray[np.int64]
 
 SMALLEST_SHARE = 1 << 16
+SAMPLE_SIZE = 256
+SCALES = (1, 10, 100, 1000, 10**4, 10**6)
+"""Amounts with a few decimals need far fewer bits than their doubles."""
+LARGEST_CODE = 2.0**48
+"""Up to here, a scaled decimal is too near a whole number for the way of rounding to matter."""
+BUCKET_BITS = 14
 SHARED_DIGIT_BITS = 11
 """More buckets than this would overflow the cache while rows are dealt into them."""
 
@@ -49,8 +55,9 @@ def permutation(columns: Sequence[pa.Array], descending: Sequence[bool], resourc
     return _Sorter(columns, descending, resources).run()
 
 
-def _number_of_key(key: int) -> float:
-    return float(struct.unpack("d", struct.pack("q", key ^ (key >> 63 & 2**63 - 1)))[0])
+def _key_of_number(number: float) -> int:
+    bits = int(struct.unpack("q", struct.pack("d", number + 0.0))[0])
+    return bits ^ (bits >> 63 & 2**63 - 1)
 
 
 class _Stretches(NamedTuple):
@@ -79,18 +86,13 @@ class _Sorter:
     def run(self) -> Rows:
         words, keys = self.words, _keys(self.fields, self.rows)
 
-        def number(start: int, stop: int) -> Any:
-            radix.number_rows.run(words, start, stop)
-            return radix.in_order.run(keys, start, stop)
-
-        if all(self.each(number)):
+        if all(self.each(lambda start, stop: radix.in_order.run(keys, start, stop))):
+            self.each(lambda start, stop: radix.number_rows.run(words, start, stop))
             return words
         for key, array in zip(self.fields, self.columns, strict=True):
             (self._measure_text if key[radix.KIND] == radix.TEXT else self._measure_numbers)(key, array)
         keys = _keys(self.fields, self.rows)
-        next_bit = self.each(lambda start, stop: radix.load_window.run(keys, 0, words[start:], stop - start))[
-            0
-        ]
+        next_bit = self.each(lambda start, stop: radix.load_first_window.run(keys, words, start, stop))[0]
 
         def finish(task: _Stretches) -> None:
             counts, stretches = np.empty(1 << radix.WIDEST_DIGIT, np.int64), len(task.edges) - 1
@@ -101,17 +103,26 @@ class _Sorter:
 
     def _measure_text(self, key: Rows, array: pa.Array) -> None:
         longest = max(self.each(lambda start, stop: longest_text(array.slice(start, stop - start))))
-        key[radix.BASE] = shared = radix.shared_prefix.run(key, self.words, self.rows, -1, 0, longest)
+        key[radix.BASE] = shared = radix.shared_prefix.run(key, self.words, self.rows, 0, 0, longest)
         key[radix.BITS] = 8 * (longest - shared)
 
     def _measure_numbers(self, key: Rows, array: pa.Array) -> None:
         values = numbers_of(array)
-        parts = self.each(lambda start, stop: radix.survey_numbers.run(values[start:], stop - start))
-        lows, highs, missing, broken = zip(*parts, strict=True)
-        low, high = (min(lows), max(highs)) if sum(missing) < self.rows else (0, 0)
-        if not any(broken):
-            key[radix.KIND] = radix.WHOLE
-            low, high = int(_number_of_key(low)), int(_number_of_key(high))
+        sample = values[:: self.rows // SAMPLE_SIZE + 1]
+        if not len(sample := sample[sample == sample]):
+            sample = np.nan_to_num(values[np.argmax(values == values) :][:1], posinf=np.inf, neginf=-np.inf)
+        with np.errstate(over="ignore"):
+            scale = next((each for each in SCALES if (np.rint(sample * each) / each == sample).all()), 1)
+        lows, highs, missing, broken = zip(
+            *self.each(lambda at, stop: radix.survey_numbers.run(values[at:], stop - at, sample[0], scale)),
+            strict=True,
+        )
+        low, high = min(lows), max(highs)
+        if any(broken) or max(-low, high) * scale > (LARGEST_CODE if scale > 1 else 2.0**53):
+            low, high = _key_of_number(low), _key_of_number(high)
+        else:
+            key[radix.KIND], key[radix.SCALE] = radix.DECIMAL, scale
+            low, high = round(low * scale), round(high * scale)
         low -= radix.MISSING_CODES * any(missing)
         key[radix.BASE], key[radix.BITS] = low, (high - low).bit_length()
 
@@ -125,8 +136,9 @@ class _Sorter:
             )
         if not varying >> row_bits:
             return [_Stretches(words, spare, np.array([start, stop], np.int64))]
-        shift = max(varying.bit_length() - SHARED_DIGIT_BITS, row_bits)
-        edges = self._deal(words, spare, start, stop, shift)
+        width = min(max((stop - start).bit_length() - BUCKET_BITS, 6), SHARED_DIGIT_BITS)
+        shift = max(varying.bit_length() - width, row_bits)
+        edges = self._deal(words, spare, start, stop, shift, 1 << width)
         tasks, first = [], 0
         for bucket, (low, high) in enumerate(pairwise(edges.tolist())):
             if high - low > self.share:
@@ -138,9 +150,8 @@ class _Sorter:
                 first = bucket + 1
         return [*tasks, _Stretches(spare, words, edges[first:])]
 
-    def _deal(self, words: Rows, out: Rows, start: int, stop: int, shift: int) -> Rows:
+    def _deal(self, words: Rows, out: Rows, start: int, stop: int, shift: int, digits: int) -> Rows:
         """Gives the edges of the buckets that are not empty."""
-        digits = 1 << SHARED_DIGIT_BITS
 
         def count(low: int, high: int) -> Rows:
             counts = np.empty(digits, np.int64)

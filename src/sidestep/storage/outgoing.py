@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 from sidestep.base.schema import Column
 from sidestep.native.kernel import inline_kernel, intrinsic
 from sidestep.native.types import Floats, Ints
-from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, numbers_of
+from sidestep.storage.arrays import NUMBER_TYPE, STRING_TYPE, TEXT_TYPE, as_string, numbers_of
 from sidestep.storage.batching import text_parts
 from sidestep.storage.temporal import DAYS_FROM_1960_TO_1970, SECONDS_IN_DAY, temporal_kind
 
 WORD_ROWS = 64
 FEWEST_ROWS_FOR_KERNEL = 1 << 16
-STRING_TYPE = pa.large_string()
 DATE_TYPE = pa.date32()
 TIME_TYPE = pa.time64("us")
 DURATION_TYPE = pa.duration("us")
@@ -88,11 +87,6 @@ def mark_missing(array: pa.Array) -> pa.Array:
         mark_words.run(values, words, bitmap)
     marked = pa.Array.from_buffers(NUMBER_TYPE, len(values), [pa.py_buffer(bitmap), pa.py_buffer(values)])
     return marked if marked.null_count else array
-
-
-def as_string(array: pa.Array) -> pa.Array:
-    """For a text column that is known to be UTF-8."""
-    return array.view(STRING_TYPE)
 
 
 def checked_string(array: pa.Array) -> pa.Array | None:

@@ -1,3 +1,4 @@
+# mypy: disable-error-code=empty-body
 """The kernels of sorting.
 
 A row's keys, each squeezed to the bits that its range needs, form one long string of bits. A *word* holds a
@@ -8,6 +9,7 @@ window. Every move keeps the order of equal words, so the sort is stable.
 from typing import NamedTuple
 
 from sidestep.native.intrinsics import (
+    as_floats,
     as_ints,
     bytes_at,
     copy,
@@ -16,26 +18,33 @@ from sidestep.native.intrinsics import (
     ints_at,
     leading_zeros,
     prefetch,
+    round_half_away,
     shift_right_unsigned,
+    stack,
     swap_bytes,
     to_int,
 )
-from sidestep.native.kernel import inline_kernel, kernel
+from sidestep.native.kernel import inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Floats, Ints
-from sidestep.native.values import BLANK, SIGN_BIT, compare_text, missing_rank, number_key
+from sidestep.native.values import BLANK, compare_text, missing_rank, number_key
 
 # The fields that describe one key. BASE is the least code of a number, or the bytes that all texts share.
-KIND, VALUES, DATA, DESCENDING, BASE, BITS = range(6)
-KEY_FIELDS = 6
-REAL, WHOLE, TEXT = range(3)
+# DECIMAL numbers are whole once they are multiplied by SCALE.
+KIND, VALUES, DATA, DESCENDING, BASE, BITS, SCALE = range(7)
+KEY_FIELDS = 7
+REAL, DECIMAL, TEXT = range(3)
 
 WORD_BITS = 63
 WIDEST_WINDOW = 56
 """So that a window on text, wherever in a byte it starts, lies within one load."""
-WIDEST_DIGIT = 14
+WIDEST_DIGIT = 11
+CACHED_WORDS = 1 << 17
+STRIP_WORDS = 128
+AHEAD_VALUES = 512
 FEW_WORDS = 24
 MISSING_CODES = 28
-LARGEST_WHOLE = 2.0**52
+SURVEYED = 64
+SURVEYED_BYTES = 8 * SURVEYED
 LOOK_AHEAD = 16
 
 
@@ -75,29 +84,69 @@ def mark_changes(keys: Keys, count: int, changed: Bytes) -> None:
         changed[row] = 1 if compare_rows(keys, row - 1, row) else 0
 
 
-@kernel
-def survey_numbers(values: Floats, count: int) -> tuple[int, int, int, int]:
-    """The least and greatest `number_key` of the numbers; how many are missing; how many are not whole."""
-    low, high, missing, broken = ~SIGN_BIT, SIGN_BIT, 0, 0
+@inline_kernel
+def _fetch_ahead(values: Floats, count: int) -> None:
+    for i in range(0, count, 8):
+        prefetch(values + (AHEAD_VALUES + i))
+
+
+@inline_kernel
+def _count_odd(values: Floats, count: int, scale: float) -> tuple[int, int]:
+    missing = unequal = 0
     for i in range(count):
-        value = values[i]
-        if value == value:
-            code = number_key(value)
-            low, high = min(low, code), max(high, code)
-            broken += 1 if float(to_int(value)) != value or abs(value) > LARGEST_WHOLE else 0
-        else:
-            missing += 1
+        missing += values[i] != values[i]
+        unequal += round_half_away(values[i] * scale) / scale != values[i]
+    return missing, unequal - missing
+
+
+@intrinsic(
+    f"""declare double @llvm.vector.reduce.fmin.v{SURVEYED}f64(<{SURVEYED} x double>)
+    declare double @llvm.vector.reduce.fmax.v{SURVEYED}f64(<{SURVEYED} x double>)
+    %values = load <{SURVEYED} x double>, ptr %a0, align 1
+    %low = call double @llvm.vector.reduce.fmin.v{SURVEYED}f64(<{SURVEYED} x double> %values)
+    %high = call double @llvm.vector.reduce.fmax.v{SURVEYED}f64(<{SURVEYED} x double> %values)
+    %half = insertvalue {{double, double}} poison, double %low, 0
+    %r = insertvalue {{double, double}} %half, double %high, 1
+    ret {{double, double}} %r"""
+)
+def _extremes(values: Floats) -> tuple[float, float]:
+    """Of SURVEYED numbers, none of them missing."""
+
+
+@kernel
+def survey_numbers(values: Floats, count: int, model: float, scale: float) -> tuple[float, float, int, int]:
+    """The least and greatest number; how many are missing; how many are not decimals of this scale.
+
+    `model` is one of the numbers.
+    """
+    low, high, missing, broken = model, model, 0, 0
+    present = as_floats(stack(SURVEYED_BYTES))
+    for start in range(0, count, SURVEYED):
+        some, size = values + start, min(SURVEYED, count - start)
+        _fetch_ahead(some, SURVEYED)
+        absent, unequal = _count_odd(some, size, 1.0) if scale == 1 else _count_odd(some, size, scale)
+        if absent or size < SURVEYED:
+            for i in range(size):
+                present[i] = some[i] if some[i] == some[i] else model
+            for i in range(size, SURVEYED):
+                present[i] = model
+            some = present
+        least, greatest = _extremes(some)
+        low, high, missing, broken = min(low, least), max(high, greatest), missing + absent, broken + unequal
     return low, high, missing, broken
 
 
 @kernel
 def shared_prefix(key: Ints, words: Ints, count: int, row_mask: int, known: int, limit: int) -> int:
-    """How many bytes, from `known` up to `limit`, the padded texts of these rows all start with."""
+    """How many bytes, from `known` up to `limit`, the padded texts of these rows all start with.
+
+    Without a mask, the rows are the first `count`.
+    """
     at, data = ints_at(key[VALUES]), bytes_at(key[DATA])
     first = words[0] & row_mask
     model, model_used = data + at[first], at[first + 1] - at[first]
     for i in range(1, count):
-        row = words[i] & row_mask
+        row = words[i] & row_mask if row_mask else i
         text, used = data + at[row], at[row + 1] - at[row]
         same, end = known, min(limit, max(used, model_used))
         while same + 8 <= min(end, used, model_used) and as_ints(text + same)[0] == as_ints(model + same)[0]:
@@ -122,12 +171,15 @@ def _eight_bytes(text: Bytes, used: int) -> int:
     return bits
 
 
-@kernel
-def _add_key(key: Ints, first: int, width: int, shift: int, words: Ints, count: int, row_mask: int) -> None:
-    """Put `width` bits of a key, from its bit `first`, into each word."""
+@inline_kernel
+def _add_key(
+    key: Ints, first: int, width: int, shift: int, words: Ints, count: int, row_mask: int, in_step: bool
+) -> None:
+    """Put `width` bits of a key, from its bit `first`, into each word. `in_step` rows are consecutive."""
     mask = (1 << width) - 1
-    flip = mask if key[DESCENDING] else 0
+    flip, first_row = mask if key[DESCENDING] else 0, words[0] & row_mask
     base, below, values = key[BASE], key[BITS] - first - width, floats_at(key[VALUES])
+    _fetch_ahead(values + first_row, count if in_step else 0)
     if key[KIND] == TEXT:
         at, data, skip = ints_at(key[VALUES]), bytes_at(key[DATA]), base + (first >> 3)
         for i in range(count):
@@ -136,32 +188,50 @@ def _add_key(key: Ints, first: int, width: int, shift: int, words: Ints, count: 
             row = words[i] & row_mask
             code = _eight_bytes(data + (at[row] + skip), at[row + 1] - at[row] - skip)
             words[i] |= (code >> 64 - (first & 7) - width & mask ^ flip) << shift
-    elif key[KIND] == WHOLE:
+    elif key[KIND] == DECIMAL:
+        scale = float(key[SCALE])
         for i in range(count):
-            value = values[words[i] & row_mask]
-            code = to_int(value) - base if value == value else missing_rank(value) + 1
+            value = values[first_row + i if in_step else words[i] & row_mask]
+            whole = to_int(round_half_away(value * scale))
+            code = whole - base if value == value else missing_rank(value) + 1
             words[i] |= (code >> below & mask ^ flip) << shift
     else:
         for i in range(count):
-            value = values[words[i] & row_mask]
+            value = values[first_row + i if in_step else words[i] & row_mask]
             code = number_key(value) - base if value == value else missing_rank(value) + 1
             words[i] |= (shift_right_unsigned(code, below) & mask ^ flip) << shift
 
 
-@kernel
-def load_window(keys: Keys, bit: int, words: Ints, count: int) -> int:
-    """Give the words the window that starts at `bit`, and tell where the next one starts."""
+@inline_kernel
+def _add_window(keys: Keys, bit: int, words: Ints, count: int, in_step: bool) -> int:
+    """Give bare row numbers the window that starts at `bit`, and tell where the next one starts."""
     row_mask = (1 << keys.row_bits) - 1
-    for i in range(count):
-        words[i] &= row_mask
     end, key_start = min(bit + min(WORD_BITS - keys.row_bits, WIDEST_WINDOW), keys.bits), 0
     for k in range(keys.length):
         key = keys.fields + k * KEY_FIELDS
         low, high = max(bit, key_start), min(end, key_start + key[BITS])
         if low < high:
-            _add_key(key, low - key_start, high - low, keys.row_bits + end - high, words, count, row_mask)
+            shift = keys.row_bits + end - high
+            _add_key(key, low - key_start, high - low, shift, words, count, row_mask, in_step)
         key_start += key[BITS]
     return end
+
+
+@kernel
+def _load_window(keys: Keys, bit: int, words: Ints, count: int) -> int:
+    for i in range(count):
+        words[i] &= (1 << keys.row_bits) - 1
+    return _add_window(keys, bit, words, count, False)
+
+
+@kernel
+def load_first_window(keys: Keys, words: Ints, start: int, stop: int) -> int:
+    next_bit = 0
+    for first in range(start, stop, STRIP_WORDS):
+        count = min(STRIP_WORDS, stop - first)
+        number_rows(words, first, first + count)
+        next_bit = _add_window(keys, 0, words + first, count, True)
+    return next_bit
 
 
 @kernel
@@ -208,6 +278,15 @@ def deal(words: Ints, count: int, shift: int, digits: int, places: Ints, out: In
         out[place] = word
 
 
+@kernel
+def _sort_by_digit(words: Ints, count: int, shift: int, width: int, counts: Ints, out: Ints) -> None:
+    start = 0
+    count_digits(words, count, shift, 1 << width, counts)
+    for digit in range(1 << width):
+        counts[digit], start = start, start + counts[digit]
+    deal(words, count, shift, 1 << width, counts, out)
+
+
 @inline_kernel
 def _mark(spare: Ints, start: int, count: int, next_bit: int) -> None:
     """Until its turn comes, a stretch of words is described in its own part of the spare memory."""
@@ -243,31 +322,32 @@ def _advance(keys: Keys, words: Ints, spare: Ints, count: int, next_bit: int, co
     if not varying:
         bit = next_bit if last_window else _skip_shared_text(keys, next_bit, words, count)
         if bit < keys.bits:
-            _mark(spare, 0, count, load_window(keys, bit, words, count))
+            _mark(spare, 0, count, _load_window(keys, bit, words, count))
         return bit >= keys.bits
     if count <= FEW_WORDS:
         _sort_few(words, count)
         _mark_ties(words, spare, 0 if last_window else count, keys.row_bits, next_bit)
         return last_window
-    left, affordable = 64 - leading_zeros(varying), min(64 - leading_zeros(count), WIDEST_DIGIT)
-    width = left if left <= affordable + 1 and left <= WIDEST_DIGIT else min(affordable - 1, 11)
-    shift, digits, start, largest = keys.row_bits + left - width, 1 << width, 0, 0
-    count_digits(words, count, shift, digits, counts)
-    for digit in range(digits):
-        size = counts[digit]
-        counts[digit] = start
-        start, largest = start + size, max(largest, size)
-    deal(words, count, shift, digits, counts, spare)
-    copy(words, spare, 8 * count)
-    if width == left or largest <= FEW_WORDS:
-        _sort_few(words, 0 if width == left else count)
-        _mark_ties(words, spare, 0 if last_window else count, keys.row_bits, next_bit)
-        return last_window
-    start = 0
-    for digit in range(digits):
-        _mark(spare, start, counts[digit] - start, next_bit)
-        start = counts[digit]
-    return False
+    # With a few more bits than it takes to count the words, few words are left with equal ones.
+    left, needed = 64 - leading_zeros(varying), 64 - leading_zeros(count)
+    twice = left > min(needed + 1, WIDEST_DIGIT) and needed >= WIDEST_DIGIT - 2 and count <= CACHED_WORDS
+    width = min(left, needed + 6, 2 * WIDEST_DIGIT) if twice else min(left, needed + 1, WIDEST_DIGIT)
+    shift = keys.row_bits + left - width
+    if twice:
+        _sort_by_digit(words, count, shift, width >> 1, counts, spare)
+        _sort_by_digit(spare, count, shift + (width >> 1), width + 1 >> 1, counts, words)
+    else:
+        _sort_by_digit(words, count, shift, width, counts, spare)
+        copy(words, spare, 8 * count)
+    crowded = 0
+    for i in range(count - FEW_WORDS if width < left else 0):
+        crowded += not (words[i] ^ words[i + FEW_WORDS]) >> shift
+    if crowded:
+        _mark_ties(words, spare, count, shift, next_bit)
+        return False
+    _sort_few(words, count if width < left else 0)
+    _mark_ties(words, spare, 0 if last_window else count, keys.row_bits, next_bit)
+    return last_window
 
 
 @kernel

@@ -10,7 +10,7 @@ import pyarrow.csv
 
 from sidestep.base.errors import SASError
 from sidestep.base.schema import Column, Schema
-from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, numbers_of, text_array
+from sidestep.storage.arrays import NUMBER_TYPE, STRING_TYPE, TEXT_TYPE, numbers_of, text_array
 from sidestep.storage.batching import longest_text, text_parts
 from sidestep.storage.files.datafile import DataFile, FileTable, Settings
 from sidestep.storage.files.fields import Fields
@@ -18,7 +18,7 @@ from sidestep.storage.files.headings import column_names, remarks
 from sidestep.storage.files.ipc import write_batches
 from sidestep.storage.gather import take_batch
 from sidestep.storage.incoming import LARGEST_EXACT_INTEGER, column_for, native_array, with_length
-from sidestep.storage.outgoing import DATE_TYPE, DATETIME_TYPE, STRING_TYPE, TIME_TYPE
+from sidestep.storage.outgoing import DATE_TYPE, DATETIME_TYPE, TIME_TYPE
 from sidestep.storage.spool import Piece, Spool
 from sidestep.storage.table import Batch, Batches, Bound, Table
 

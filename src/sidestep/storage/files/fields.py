@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from sidestep.base.errors import SASError
+from sidestep.storage.arrays import STRING_TYPE
 from sidestep.storage.files.datafile import DataFile, Settings
 from sidestep.storage.files.headings import SAMPLED_ROWS, heading_row, usual_width
 from sidestep.storage.incoming import native_array
-from sidestep.storage.outgoing import STRING_TYPE
 from sidestep.storage.table import Batch
 
 DELIMITERS = ",;\t|"

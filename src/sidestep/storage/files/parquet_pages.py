@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses
+from sidestep.storage.arrays import NUMBER_TYPE, STRING_TYPE, TEXT_TYPE, addresses
 from sidestep.storage.batching import text_parts
 from sidestep.storage.buffers import empty
 from sidestep.storage.files import page_kernels as kernels
 from sidestep.storage.files import thrift
 from sidestep.storage.files.thrift import BINARY, I32, I64, LIST, STRUCT
 from sidestep.storage.gather import take
-from sidestep.storage.outgoing import STRING_TYPE, validity_of
+from sidestep.storage.outgoing import validity_of
 
 # From parquet.thrift.
 INT32, INT64, DOUBLE, BYTE_ARRAY = 1, 2, 5, 6
