@@ -15,9 +15,9 @@ from sidestep.native.intrinsics import as_int32s, bytes_at, floats_at, ints_at, 
 from sidestep.native.kernel import address_of, kernel
 from sidestep.native.types import Bytes, Floats, Int32s, Ints
 from sidestep.native.values import SLACK_BYTES, copy_over
-from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses
+from sidestep.storage.arrays import NUMBER_TYPE, STRING_TYPE, TEXT_TYPE, addresses
 from sidestep.storage.buffers import allocate, empty
-from sidestep.storage.outgoing import STRING_TYPE, WORD_ROWS, mark_words
+from sidestep.storage.outgoing import WORD_ROWS, mark_words
 from sidestep.storage.table import Batch
 
 Rows = NDArray[np.int32]

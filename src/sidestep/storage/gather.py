@@ -71,7 +71,7 @@ def _copied_text(data: int, starts: Any, offsets: pa.Buffer, count: int, size: i
     return pa.Array.from_buffers(TEXT_TYPE, count, [None, offsets, text])
 
 
-def is_consecutive(rows: NDArray[np.integer]) -> bool:
+def _consecutive(rows: NDArray[np.integer]) -> bool:
     return bool(rows[0] >= 0 and rows[-1] - rows[0] == len(rows) - 1 and np.all(rows[1:] > rows[:-1]))
 
 
@@ -84,7 +84,7 @@ def take_batch(batch: Batch, rows: NDArray[np.integer], resources: Resources | N
     """With `resources`, scattered rows are taken on all of their threads."""
     if not len(rows):
         return batch.slice(0, 0)
-    if is_consecutive(rows):
+    if _consecutive(rows):
         return batch.slice(int(rows[0]), int(rows[-1]) + 1)
     wide, resources = np.ascontiguousarray(rows, np.int64), resources or Resources(1)
     if is_scattered(wide, batch.rows) and batch.columns:

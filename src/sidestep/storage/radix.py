@@ -26,7 +26,7 @@ from sidestep.native.intrinsics import (
 )
 from sidestep.native.kernel import inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Floats, Ints
-from sidestep.native.values import BLANK, compare_text, missing_rank, number_key
+from sidestep.native.values import BLANK, compare_text, missing_rank, number_key, padded_word
 
 # The fields that describe one key. BASE is the least code of a number, or the bytes that all texts share.
 # DECIMAL numbers are whole once they are multiplied by SCALE.
@@ -162,16 +162,6 @@ def shared_prefix(key: Ints, words: Ints, count: int, row_mask: int, known: int,
 
 
 @inline_kernel
-def _eight_bytes(text: Bytes, used: int) -> int:
-    if used >= 8:
-        return swap_bytes(as_ints(text)[0])
-    bits = 0x2020_2020_2020_2020
-    for i in range(used):
-        bits ^= (text[i] ^ BLANK) << 56 - 8 * i
-    return bits
-
-
-@inline_kernel
 def _add_key(
     key: Ints, first: int, width: int, shift: int, words: Ints, count: int, row_mask: int, in_step: bool
 ) -> None:
@@ -186,7 +176,7 @@ def _add_key(
             prefetch(at + (words[min(i + 2 * LOOK_AHEAD, count - 1)] & row_mask))
             prefetch(data + (at[words[min(i + LOOK_AHEAD, count - 1)] & row_mask] + skip))
             row = words[i] & row_mask
-            code = _eight_bytes(data + (at[row] + skip), at[row + 1] - at[row] - skip)
+            code = swap_bytes(padded_word(data + (at[row] + skip), max(at[row + 1] - at[row] - skip, 0)))
             words[i] |= (code >> 64 - (first & 7) - width & mask ^ flip) << shift
     elif key[KIND] == DECIMAL:
         scale = float(key[SCALE])
