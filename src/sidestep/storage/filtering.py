@@ -1,4 +1,3 @@
-# mypy: disable-error-code=empty-body
 """Chosen rows that run through their batch in one or a few rising sequences, as a filter or a merge gives.
 
 Reading the source is what takes the time. So each column is read once, even for several choices of rows.
@@ -24,12 +23,12 @@ from sidestep.native.intrinsics import (
     stack,
     unlikely,
 )
-from sidestep.native.kernel import address_of, inline_kernel, intrinsic, kernel
+from sidestep.native.kernel import address_of, inline_kernel, kernel
 from sidestep.native.types import Bytes, Int32s, Ints
 from sidestep.native.values import SLACK_BYTES, copy_over
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses, as_string
 from sidestep.storage.buffers import allocate
-from sidestep.storage.gather import take, take_batch
+from sidestep.storage.gather import _consecutive, take, take_batch
 from sidestep.storage.outgoing import WORD_ROWS, mark_words
 from sidestep.storage.table import Batch
 
@@ -46,20 +45,6 @@ SOURCE, SOURCE_TEXT, SOURCE_ROWS, ROWS, COUNT, DONE, OUT, EXTRA, ROOM, USED, HAS
 )
 TASK_WORDS = 12
 TASK = Struct(f"{TASK_WORDS}q")
-
-
-_COUNTING = constant_bytes(np.arange(BLOCK_ROWS, dtype=np.int32).tobytes())
-_BLOCK = f"<{BLOCK_ROWS} x i32>"
-
-
-@intrinsic(
-    f"""declare i32 @llvm.vector.reduce.or.v{BLOCK_ROWS}i32({_BLOCK})
-    %rows = load {_BLOCK}, ptr %a0, align 1
-    %bits = call i32 @llvm.vector.reduce.or.v{BLOCK_ROWS}i32({_BLOCK} %rows)
-    %r = icmp slt i32 %bits, 0
-    ret i1 %r"""
-)
-def _any_absent(rows: Int32s) -> bool: ...
 
 
 @inline_kernel
@@ -153,16 +138,6 @@ def _run_tasks(tasks: Ints, length: int) -> None:
         first = stop
 
 
-@kernel
-def _are_consecutive(rows: Int32s, count: int) -> bool:
-    """For at least BLOCK_ROWS rows."""
-    for start in range(0, count, BLOCK_ROWS):
-        place = min(start, count - BLOCK_ROWS)
-        if _differences(rows + place, _COUNTING, rows[0] + place):
-            return False
-    return True
-
-
 class _Task(NamedTuple):
     words: tuple[int, ...]
     out: pa.Buffer
@@ -199,16 +174,11 @@ def take_each_in_order(choices: Sequence[tuple[Batch, NDArray[np.int32]]]) -> li
     """What `take_batch` gives for each batch and its rows. The batches may share columns."""
     choices = [(batch, np.ascontiguousarray(rows, np.int32)) for batch, rows in choices]
     tasks: dict[tuple[int, int], _Task] = {}
-    made: dict[int, Batch] = {}
     for number, (batch, rows) in enumerate(choices):
-        if len(rows) < WORD_ROWS or not batch.rows or not batch.columns:
-            made[number] = take_batch(batch, rows)
-            continue
-        is_consecutive, has_absent = _survey.run(start := address_of(rows), len(rows))
-        if is_consecutive:
-            made[number] = batch.slice(int(rows[0]), int(rows[-1]) + 1)
-        for place, array in enumerate(() if is_consecutive else batch.columns):
-            tasks[number, place] = _task(array, batch.nullable[place], start, len(rows), has_absent)
+        if len(rows) >= WORD_ROWS and batch.rows and not _consecutive(rows):
+            start, has_absent = address_of(rows), bool(rows.min() < 0)
+            for place, array in enumerate(batch.columns):
+                tasks[number, place] = _task(array, batch.nullable[place], start, len(rows), has_absent)
     order = sorted(tasks, key=lambda key: tasks[key].words[SOURCE])
     packed = bytearray().join(TASK.pack(*tasks[key].words) for key in order)
     if tasks:
@@ -229,8 +199,9 @@ def take_each_in_order(choices: Sequence[tuple[Batch, NDArray[np.int32]]]) -> li
         return text, None if batch.nullable[place] is None else as_string(text)
 
     return [
-        made.get(number)
-        or Batch(len(rows), *zip(*(taken(number, place) for place in range(len(batch.columns))), strict=True))
+        Batch(len(rows), *zip(*(taken(number, place) for place in range(len(batch.columns))), strict=True))
+        if (number, 0) in tasks
+        else take_batch(batch, rows)
         for number, (batch, rows) in enumerate(choices)
     ]
 
