@@ -24,12 +24,15 @@ NUMBERS = np.arange(ROWS)
 CHOICES = [
     NUMBERS[::2],
     NUMBERS[::10],
-    NUMBERS[9::50],
+    NUMBERS[9::15],
     NUMBERS[100:900],
     NUMBERS[:3],
     np.repeat(NUMBERS, 2),
     np.where(NUMBERS % 3 == 0, -1, NUMBERS),
-    np.full(70, -1),
+    np.full(300, -1),
+    np.where(NUMBERS == 4000, -1, NUMBERS),
+    np.where(NUMBERS == ROWS - 2, ROWS - 3, NUMBERS),
+    np.where(NUMBERS == 256, 255, NUMBERS),
 ]
 
 

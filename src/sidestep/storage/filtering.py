@@ -1,3 +1,4 @@
+# mypy: disable-error-code=empty-body
 """Chosen rows that run through their batch in one or a few rising sequences, as a filter or a merge gives.
 
 Reading the source is what takes the time. So each column is read once, even for several choices of rows.
@@ -17,18 +18,19 @@ from sidestep.native.intrinsics import (
     bytes_at,
     copy,
     copy_32,
+    fill,
     floats_at,
     ints_at,
     prefetch,
     stack,
     unlikely,
 )
-from sidestep.native.kernel import address_of, inline_kernel, kernel
+from sidestep.native.kernel import address_of, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Int32s, Ints
 from sidestep.native.values import SLACK_BYTES, copy_over
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses, as_string
 from sidestep.storage.buffers import allocate
-from sidestep.storage.gather import _consecutive, take, take_batch
+from sidestep.storage.gather import take, take_batch
 from sidestep.storage.outgoing import WORD_ROWS, mark_words
 from sidestep.storage.table import Batch
 
@@ -40,26 +42,56 @@ SPARSEST_STREAM = 12
 
 # A task takes rows of one column. EXTRA is the result's text or bitmap. USED counts the bytes of text, and is
 # -1 once they exceed ROOM. HAS_MISSING says whether numbers may be missing, in the source, then the result.
-SOURCE, SOURCE_TEXT, SOURCE_ROWS, ROWS, COUNT, DONE, OUT, EXTRA, ROOM, USED, HAS_ABSENT, HAS_MISSING = range(
-    12
-)
-TASK_WORDS = 12
+SOURCE, SOURCE_TEXT, SOURCE_ROWS, ROWS, COUNT, DONE, OUT, EXTRA, ROOM, USED, HAS_MISSING = range(11)
+TASK_WORDS = 11
 TASK = Struct(f"{TASK_WORDS}q")
 
 
+_BLOCK = f"<{BLOCK_ROWS} x i32>"
+
+
+@intrinsic(
+    f"""declare i32 @llvm.vector.reduce.or.v{BLOCK_ROWS}i32({_BLOCK})
+    %rows = load {_BLOCK}, ptr %a0, align 1
+    %bits = call i32 @llvm.vector.reduce.or.v{BLOCK_ROWS}i32({_BLOCK} %rows)
+    %r = icmp slt i32 %bits, 0
+    ret i1 %r"""
+)
+def _any_absent(rows: Int32s) -> bool: ...
+
+
+@intrinsic(
+    f"""declare i32 @llvm.vector.reduce.and.v{BLOCK_ROWS}i32({_BLOCK})
+    %second = getelementptr i32, ptr %a0, i64 1
+    %rows = load {_BLOCK}, ptr %a0, align 1
+    %following = load {_BLOCK}, ptr %second, align 1
+    %falls = sub {_BLOCK} %rows, %following
+    %bits = call i32 @llvm.vector.reduce.and.v{BLOCK_ROWS}i32({_BLOCK} %falls)
+    %r = icmp slt i32 %bits, 0
+    ret i1 %r"""
+)
+def _are_rising(rows: Int32s) -> bool:
+    """Of a block's rows and the one after them."""
+
+
 @inline_kernel
-def _take_numbers(task: Ints, rows: Int32s, count: int) -> None:
+def _take_numbers(task: Ints, rows: Int32s, count: int, is_plain: bool) -> None:
     values, out = ints_at(task[SOURCE]), ints_at(task[OUT]) + task[DONE]
     marks, words = ints_at(task[EXTRA]) + task[DONE] // WORD_ROWS, -(-count // WORD_ROWS)
-    if not task[HAS_ABSENT]:
+    if is_plain:
         for i in range(count):
             out[i] = values[rows[i]]
     else:
+        any_absent = 0
         for i in range(count):
             absent = rows[i] >> 63
+            any_absent |= absent
             out[i] = values[rows[i] & ~absent] & ~absent | QUIET_NAN_BITS & absent
+        task[HAS_MISSING] |= any_absent
     if task[HAS_MISSING]:
         mark_words(floats_at(task[OUT]) + task[DONE], words, marks)
+    else:
+        fill(marks, 0xFF, 8 * words)
 
 
 @inline_kernel
@@ -82,14 +114,14 @@ def _take_short_text(task: Ints, rows: Int32s, count: int, scratch: Bytes) -> in
 
 
 @inline_kernel
-def _take_text(task: Ints, rows: Int32s, count: int, scratch: Bytes) -> int:
+def _take_text(task: Ints, rows: Int32s, count: int, is_plain: bool, scratch: Bytes) -> int:
     """Gives the new USED."""
     offsets, data = ints_at(task[SOURCE]), bytes_at(task[SOURCE_TEXT])
     ends, text, size = ints_at(task[OUT]) + (task[DONE] + 1), bytes_at(task[EXTRA]), task[USED]
     if task[SOURCE_ROWS] > task[COUNT] * SPARSEST_STREAM:
         for i in range(count):
             prefetch(data + offsets[max(rows[i], 0)])
-    short = -1 if task[HAS_ABSENT] else _take_short_text(task, rows, count, scratch)
+    short = _take_short_text(task, rows, count, scratch) if is_plain else -1
     if 0 <= short <= task[ROOM] - size:
         copy(text + size, scratch, short)
         return size + short
@@ -129,13 +161,23 @@ def _run_tasks(tasks: Ints, length: int) -> None:
             task = tasks + chosen * TASK_WORDS
             rows = as_int32s(ints_at(task[ROWS])) + task[DONE]
             count = min(BLOCK_ROWS, task[COUNT] - task[DONE])
+            is_plain = count == BLOCK_ROWS and not _any_absent(rows)
             if task[ROOM]:
                 ints_at(task[OUT])[task[DONE]] = task[USED]
-                task[USED] = _take_text(task, rows, count, scratch)
+                task[USED] = _take_text(task, rows, count, is_plain, scratch)
             else:
-                _take_numbers(task, rows, count)
+                _take_numbers(task, rows, count, is_plain)
             task[DONE] += count
         first = stop
+
+
+@kernel
+def _all_rising(rows: Int32s, count: int) -> bool:
+    """For more than BLOCK_ROWS rows."""
+    for start in range(0, count, BLOCK_ROWS):
+        if not _are_rising(rows + min(start, count - 1 - BLOCK_ROWS)):
+            return False
+    return True
 
 
 class _Task(NamedTuple):
@@ -144,7 +186,7 @@ class _Task(NamedTuple):
     extra: pa.Buffer
 
 
-def _task(array: pa.Array, friendly: pa.Array | None, rows: int, count: int, has_absent: bool) -> _Task:
+def _task(array: pa.Array, friendly: pa.Array | None, rows: int, count: int) -> _Task:
     (values, data), words, room = addresses(array), -(-count // WORD_ROWS), 0
     out = allocate(8 * (WORD_ROWS + 1) * words + 8)
     if array.type == NUMBER_TYPE:
@@ -152,21 +194,8 @@ def _task(array: pa.Array, friendly: pa.Array | None, rows: int, count: int, has
     else:
         room = array.total_values_length * count // len(array) * 5 // 4 + WORD_ROWS
         extra = allocate(room + SLACK_BYTES)
-    has_missing = has_absent or friendly is None or friendly.null_count > 0
-    fields = (
-        values,
-        data,
-        len(array),
-        rows,
-        count,
-        0,
-        out.address,
-        extra.address,
-        room,
-        0,
-        has_absent,
-        has_missing,
-    )
+    has_missing = friendly is None or friendly.null_count > 0
+    fields = values, data, len(array), rows, count, 0, out.address, extra.address, room, 0, has_missing
     return _Task(fields, out, extra)
 
 
@@ -174,11 +203,16 @@ def take_each_in_order(choices: Sequence[tuple[Batch, NDArray[np.int32]]]) -> li
     """What `take_batch` gives for each batch and its rows. The batches may share columns."""
     choices = [(batch, np.ascontiguousarray(rows, np.int32)) for batch, rows in choices]
     tasks: dict[tuple[int, int], _Task] = {}
+    made: dict[int, Batch] = {}
     for number, (batch, rows) in enumerate(choices):
-        if len(rows) >= WORD_ROWS and batch.rows and not _consecutive(rows):
-            start, has_absent = address_of(rows), bool(rows.min() < 0)
+        start, count = address_of(rows), len(rows)
+        if count <= BLOCK_ROWS or not batch.rows or not batch.columns:
+            made[number] = take_batch(batch, rows)
+        elif rows[0] >= 0 and rows[-1] - rows[0] == count - 1 and _all_rising.run(start, count):
+            made[number] = batch.slice(int(rows[0]), int(rows[-1]) + 1)
+        else:
             for place, array in enumerate(batch.columns):
-                tasks[number, place] = _task(array, batch.nullable[place], start, len(rows), has_absent)
+                tasks[number, place] = _task(array, batch.nullable[place], start, count)
     order = sorted(tasks, key=lambda key: tasks[key].words[SOURCE])
     packed = bytearray().join(TASK.pack(*tasks[key].words) for key in order)
     if tasks:
@@ -199,9 +233,8 @@ def take_each_in_order(choices: Sequence[tuple[Batch, NDArray[np.int32]]]) -> li
         return text, None if batch.nullable[place] is None else as_string(text)
 
     return [
-        Batch(len(rows), *zip(*(taken(number, place) for place in range(len(batch.columns))), strict=True))
-        if (number, 0) in tasks
-        else take_batch(batch, rows)
+        made.get(number)
+        or Batch(len(rows), *zip(*(taken(number, place) for place in range(len(batch.columns))), strict=True))
         for number, (batch, rows) in enumerate(choices)
     ]
 
