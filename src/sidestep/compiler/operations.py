@@ -8,6 +8,7 @@ from sidestep.library.functions._unicode import character_size
 from sidestep.native.intrinsics import (
     address,
     as_bytes,
+    as_int32s,
     as_ints,
     bytes_at,
     copy,
@@ -18,19 +19,21 @@ from sidestep.native.intrinsics import (
     to_int,
     unlikely,
 )
-from sidestep.native.kernel import brief, inline_kernel, kernel
+from sidestep.native.kernel import brief, constant_bytes, inline_kernel, kernel
 from sidestep.native.types import Bytes, Floats, Ints, Text
 from sidestep.native.values import (
     BLANK,
     byte_at,
     compare_text,
     copy_bytes,
+    copy_short,
     missing_rank,
     number_key,
     trimmed_length,
 )
 
 INVALID_BITS = bits_of(INVALID)
+BLANKS = constant_bytes(b" " * 8)
 TILE_ROWS, TILE_WORDS = 32, 40
 TEXT_HEADER_BYTES = 16
 """A text variable is a pointer and a used length, then a buffer. The pointer may lead elsewhere."""
@@ -81,6 +84,19 @@ def text_equal(a: Bytes, a_used: int, b: Bytes, b_used: int) -> bool:
 
 
 @inline_kernel
+def leading_bytes(data: Bytes, used: int, size: int) -> int:
+    """The first one to eight bytes as a little-endian integer; all blanks if the text has fewer."""
+    data = data if used >= size else BLANKS
+    if size == 8:
+        return as_ints(data)[0]
+    if size >= 4:
+        return as_int32s(data)[0] & 0xFFFF_FFFF | (as_int32s(data + (size - 4))[0] & 0xFFFF_FFFF) << 8 * (
+            size - 4
+        )
+    return data[0] | data[size >> 1] << 8 * (size >> 1) | data[size - 1] << 8 * (size - 1)
+
+
+@inline_kernel
 def compare_prefix(a: Text, b: Text) -> int:
     size = min(a.size, b.size)
     if size == 0:
@@ -127,7 +143,7 @@ def text_in_sorted(text: Text, table: Bytes, width: int, count: int) -> bool:
 @inline_kernel
 def store_text(buffer: Bytes, length: int, data: Bytes, used: int) -> int:
     used = trimmed_length(data, min(used, length))
-    copy_bytes(buffer, data, used)
+    copy_short(buffer, data, used, length)
     return used
 
 

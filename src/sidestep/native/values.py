@@ -1,9 +1,9 @@
+# mypy: disable-error-code=empty-body
 """SAS's rules for values, as kernels: the order of missing values and the padding of text."""
 
 from sidestep.base.values import TAG_SHIFT
 from sidestep.native.intrinsics import (
     address,
-    as_bytes,
     as_int32s,
     as_ints,
     bytes_at,
@@ -15,17 +15,20 @@ from sidestep.native.intrinsics import (
     to_bits,
     unlikely,
 )
-from sidestep.native.kernel import constant_bytes, inline_kernel, kernel
+from sidestep.native.kernel import cold_kernel, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Out, Text, Texts
 
 BLANK = 32
 SIGN_BIT = -(2**63)
 RANK_OF_NUMBERS = 128
-BLANKS = constant_bytes(b" " * 8)
 BLANK_WORD = 0x2020202020202020
 PAGE_BYTES = 4096
 SLACK_BYTES = 32
 """How far past its end `copy_over` may write."""
+
+
+@intrinsic("%bytes = load <16 x i8>, ptr %a1, align 1\nstore <16 x i8> %bytes, ptr %a0, align 1\nret void")
+def copy_16(target: Bytes, source: Bytes) -> None: ...
 
 
 @inline_kernel
@@ -67,25 +70,61 @@ def copy_bytes(target: Bytes, source: Bytes, size: int) -> None:
 
 
 @inline_kernel
-def copy_over(target: Bytes, source: Bytes, size: int) -> None:
-    """As `copy`, into a target with slack. Short texts of mixed sizes then cost no mispredicted branch."""
+def leaves_page(data: Bytes, size: int) -> bool:
+    """Whether it may be unsafe to read this many bytes, a power of two, of a text that is shorter."""
     # Reading too far does no harm on the page of the byte before the text, which even an empty one has.
-    leaves_page = (address(source) - 1) & (PAGE_BYTES - 1) >= PAGE_BYTES - SLACK_BYTES
-    if unlikely((size > SLACK_BYTES) | leaves_page):
+    return (address(data) - 1) & (PAGE_BYTES - 1) >= PAGE_BYTES - size
+
+
+@inline_kernel
+def copy_short(target: Bytes, source: Bytes, size: int, longest: int) -> None:
+    """As `copy`, into a target of at least `longest` bytes, rounded up to whole words.
+
+    Short texts of mixed sizes cost no mispredicted branch, and a second copy finds the first one's store.
+    """
+    if unlikely((size > SLACK_BYTES) | (longest <= 0) | leaves_page(source, SLACK_BYTES)):
         copy(target, source, size)
-    else:
+    elif longest > 24:
         copy_32(target, source)
+    elif longest > 16:
+        tail = loose_word(source + 16)
+        copy_16(target, source)
+        as_ints(target)[2] = tail
+    elif longest > 8:
+        copy_16(target, source)
+    else:
+        as_ints(target)[0] = loose_word(source)
+
+
+@inline_kernel
+def copy_over(target: Bytes, source: Bytes, size: int) -> None:
+    """As `copy`, into a target with slack."""
+    copy_short(target, source, size, SLACK_BYTES)
+
+
+@cold_kernel
+def _word_near_edge(data: Bytes, used: int) -> int:
+    word = 0
+    for i in range(min(used, 8)):
+        word |= data[i] << 8 * i
+    return word
 
 
 @inline_kernel
 def padded_word(data: Bytes, used: int) -> int:
     """The first eight bytes of a text, with its padding, as a little-endian integer."""
-    used = min(used, 8)
-    # A short text is read together with bytes that are on its own page: those after it, or those before.
-    before = 8 - used if address(data) & PAGE_BYTES >> 1 else 0
-    word = loose_word(bytes_at(address(data) - before if used else address(BLANKS))) >> (8 * before & 63)
-    padding = -1 << 4 * used << 4 * used
-    return word & ~padding | BLANK_WORD & padding
+    word = _word_near_edge(data, used) if unlikely(leaves_page(data, 8)) else loose_word(data)
+    return word ^ (word ^ BLANK_WORD) & (-1 << (8 * used & 63) if used < 8 else 0)
+
+
+@inline_kernel
+def padded_word_at(data: Bytes, used: int, place: int) -> int:
+    """As `padded_word`, for the word at a zero-based place."""
+    return (
+        padded_word(data + min(8 * place, used), max(used - 8 * place, 0))
+        if place
+        else padded_word(data, used)
+    )
 
 
 @inline_kernel
@@ -128,19 +167,31 @@ def text_at(texts: Texts, index: int) -> Text:
     return Text(bytes_at(words[0]), words[1], words[2])
 
 
+@cold_kernel
+def _appended_anyhow(out: Out, so_far: Text, more: Text) -> int:
+    start = so_far.size
+    count = min(more.used, out.room - start)
+    if count <= 0:
+        return so_far.used
+    if start > so_far.used:
+        fill(out.data + so_far.used, BLANK, start - so_far.used)
+    copy(out.data + start, more.data, count)
+    return start + count
+
+
 @inline_kernel
 def appended(out: Out, so_far: Text, more: Text) -> Text:
     """Extends a result that is being built in `out`, which starts as `Text(out.data, 0, 0)`."""
-    start = so_far.size
-    size, count = min(start + more.size, out.room), min(more.used, out.room - start)
-    if count <= 0:
+    start, size = so_far.size, min(so_far.size + more.size, out.room)
+    if more.used <= 0:
         return Text(out.data, so_far.used, size)
-    if start == so_far.used + 1:
-        out.data[so_far.used] = BLANK
-    elif start > so_far.used:
-        fill(out.data + so_far.used, BLANK, start - so_far.used)
-    copy_bytes(as_bytes(out.data + start), more.data, count)
-    return Text(out.data, start + count, size)
+    is_long = (more.used > SLACK_BYTES) | (start - so_far.used > SLACK_BYTES)
+    if unlikely(is_long | (start > out.room - SLACK_BYTES) | leaves_page(more.data, SLACK_BYTES)):
+        return Text(out.data, _appended_anyhow(out, so_far, more), size)
+    if start > so_far.used:
+        fill(out.data + so_far.used, BLANK, SLACK_BYTES)
+    copy_32(out.data + start, more.data)
+    return Text(out.data, start + more.used, size)
 
 
 @kernel

@@ -4,7 +4,7 @@ from sidestep.base.errors import Position
 from sidestep.base.schema import FormatSpec
 from sidestep.base.values import MISSING
 from sidestep.compiler import operations
-from sidestep.compiler.ir import Expr, Load, Type
+from sidestep.compiler.ir import Expr, Load, Rarity, Type
 from sidestep.compiler.lowering.context import Lowering
 from sidestep.compiler.lowering.invoking import invoke_routine
 from sidestep.compiler.primitives import call
@@ -55,7 +55,7 @@ def as_number(low: Lowering, value: Expr, at: Position) -> Expr:
     low.conversions[False].append(at)
     field = low.stable(call(stripped, value))
     number, invalid = informatted(low, field, formats(low).informat(FormatSpec("", WIDEST), at))
-    with low.when(invalid, cold=True):
+    with low.when(invalid, Rarity.NOTES):
         low.report("Invalid numeric data, '{0}' , at {place}.", at, field)
     return number
 

@@ -15,7 +15,7 @@ from sidestep.compiler.pdv import Variable
 from sidestep.compiler.primitives import expr, joined, op
 from sidestep.compiler.program import Output, TableInput, Written
 from sidestep.compiler.shaping import complaint, shape
-from sidestep.native.values import copy_over
+from sidestep.native.values import copy_short
 from sidestep.syntax import step as ast
 from sidestep.syntax.datasets import DatasetOptions, DatasetRef
 from sidestep.syntax.expressions import Name, NameRange, VariableList
@@ -119,9 +119,8 @@ def _write_row(low: Lowering, output: Output, main: TableInput | None) -> None:
         if not variable.is_text:
             continue
         end = op("offset", Load(column.data), Load(column.used))
-        low.invoke(
-            copy_over, [end, op("data", value), op("used", value)], effect=Effect.ORDERED
-        ).is_output = True
+        copied = [end, op("data", value), op("used", value), expr(variable.length)]
+        low.invoke(copy_short, copied, effect=Effect.ORDERED).is_output = True
         low.assign(column.used, op("add", Load(column.used), op("used", value)))
         low.emit(ir.Poke("i64", Load(column.values), op("add", count, 1), Load(column.used)))
     _write_numbers(low, output)

@@ -4,8 +4,8 @@ import re
 
 from sidestep.base.errors import SASError
 from sidestep.base.values import IORC, MAX_TEXT_LENGTH
-from sidestep.compiler import operations
-from sidestep.compiler.ir import Address, Const, Effect, Expr, Load, Type
+from sidestep.compiler import operations, primitives
+from sidestep.compiler.ir import Address, Const, Effect, Expr, Load, Rarity, Type
 from sidestep.compiler.lowering.calls import constant_at, described, operands, special
 from sidestep.compiler.lowering.context import Lowering
 from sidestep.compiler.lowering.conversions import as_number, formats, formatted, informatted, number, text
@@ -15,7 +15,7 @@ from sidestep.compiler.pdv import Variable
 from sidestep.compiler.primitives import call, expr, op, select
 from sidestep.library import registry
 from sidestep.library.declare import Role
-from sidestep.native.values import realigned, sliced
+from sidestep.native.values import realigned
 from sidestep.syntax.expressions import Call, Expression, FormatArgument, Name
 
 MAX_QUEUE_BYTES = 1 << 30
@@ -160,10 +160,11 @@ def input_(low: Lowering, node: Call) -> Expr:
     subject, argument = _format_argument(node)
     field = low.stable(text(low, subject))
     informat = formats(low).informat(argument.spec, argument.at, length=field.length)
-    cut = call(sliced, field, 0, op("min", op("size", field), informat.settings["width"]))
+    used, size = (op("min", op(part, field), informat.settings["width"]) for part in ("used", "size"))
+    cut = primitives.text(op("data", field), used, size)
     value, invalid = informatted(low, cut, informat)
     if argument.quiet < 2:
-        with low.when(invalid, cold=True):
+        with low.when(invalid, Rarity.NOTES):
             if argument.quiet:
                 low.flag_error()
             else:

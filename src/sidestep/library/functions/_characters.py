@@ -1,9 +1,10 @@
+# mypy: disable-error-code=empty-body
 """Classes of characters, modifier letters, and the sets of bytes that they describe."""
 
-from sidestep.native.intrinsics import as_ints, shift_right_unsigned, trailing_zeros
-from sidestep.native.kernel import constant_text, inline_kernel, kernel
+from sidestep.native.intrinsics import as_ints, shift_right_unsigned, trailing_zeros, unlikely
+from sidestep.native.kernel import constant_text, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Text
-from sidestep.native.values import BLANK, byte_at, sliced, stripped, trimmed, trimmed_length
+from sidestep.native.values import BLANK, byte_at, leaves_page, sliced, stripped, trimmed, trimmed_length
 
 
 def letters(text: str) -> int:
@@ -21,7 +22,7 @@ SET_SIZE = 272
 """A set is a byte for each of the 256, then two words: its modifiers, and its only member or -1."""
 ONES = 0x0101_0101_0101_0101
 HIGH_BITS = ~0x7F7F_7F7F_7F7F_7F7F
-GATHER_HIGH_BITS = 0x0002_0408_1020_4081
+VECTOR_BYTES = 32
 WORD_DELIMITERS = constant_text(b" !$%&()*+,-./;<^|")
 ONE_BLANK = constant_text(b" ")
 
@@ -125,22 +126,32 @@ def next_byte(data: Bytes, byte: int, at: int, stop: int) -> int:
 @inline_kernel
 def is_short(text: Text) -> bool:
     """Whether `places_of` can take it."""
-    return 8 <= text.used <= 32
+    return not unlikely((text.used > VECTOR_BYTES) | leaves_page(text.data, VECTOR_BYTES))
 
 
-@inline_kernel
-def _places_in_word(data: Bytes, at: int, byte: int) -> int:
-    word = as_ints(data + at)[0] ^ byte * ONES
-    zeros = ~((word & ~HIGH_BITS) + ~HIGH_BITS | word) & HIGH_BITS
-    return shift_right_unsigned(zeros * GATHER_HIGH_BITS, 56) << (at & 31)
+def splat(name: str, value: str) -> str:
+    """LLVM that makes a vector with an integer's low byte in every place."""
+    return f"""{name}.byte = trunc i64 {value} to i8
+    {name}.first = insertelement <32 x i8> poison, i8 {name}.byte, i64 0
+    {name} = shufflevector <32 x i8> {name}.first, <32 x i8> poison, <32 x i32> zeroinitializer"""
+
+
+@intrinsic(
+    f"""%loose = load <32 x i8>, ptr %a0, align 1
+    %bytes = freeze <32 x i8> %loose
+    {splat("%sought", "%a1")}
+    %equal = icmp eq <32 x i8> %bytes, %sought
+    %bits = bitcast <32 x i1> %equal to i32
+    %r = zext i32 %bits to i64
+    ret i64 %r"""
+)
+def _places_in_vector(data: Bytes, byte: int) -> int: ...
 
 
 @inline_kernel
 def places_of(text: Text, byte: int) -> int:
     """A bit for each place that holds the byte. It has no branch, since a loop's end is hard to predict."""
-    data, last = text.data, text.used - 8
-    early = _places_in_word(data, 0, byte) | _places_in_word(data, min(last, 8), byte)
-    return early | _places_in_word(data, min(last, 16), byte) | _places_in_word(data, last, byte)
+    return _places_in_vector(text.data, byte) & (1 << text.used) - 1
 
 
 @inline_kernel

@@ -1,8 +1,16 @@
+# mypy: disable-error-code=empty-body
 """Characters of UTF-8 text, and their case. A byte that starts no valid character counts as one."""
 
-from sidestep.library.functions._characters import HIGH_BITS, ONES
-from sidestep.native.intrinsics import as_int32s, as_ints, shift_right_unsigned
-from sidestep.native.kernel import cold_kernel, constant_ints, inline_kernel, kernel
+from sidestep.library.functions._characters import VECTOR_BYTES, is_short, splat
+from sidestep.native.intrinsics import below_unsigned, loose_word
+from sidestep.native.kernel import (
+    cold_kernel,
+    constant_bytes,
+    constant_ints,
+    inline_kernel,
+    intrinsic,
+    kernel,
+)
 from sidestep.native.types import Bytes, Out, Text
 
 # fmt: off
@@ -17,6 +25,7 @@ _CAPITALS = (  # first, last, distance to the small letter, stride
 )
 # fmt: on
 CAPITALS, CAPITALS_SIZE = constant_ints(_CAPITALS), len(_CAPITALS)
+_HIGH_BITS_THEN_ZEROS = constant_bytes(b"\x80" * VECTOR_BYTES + bytes(VECTOR_BYTES))
 
 
 @inline_kernel
@@ -61,32 +70,53 @@ def _recase_beyond_ascii(data: Bytes, used: int, to_upper: bool) -> None:
         at += size
 
 
+@intrinsic(
+    f"""%loose = load <32 x i8>, ptr %a1, align 1
+    %bytes = freeze <32 x i8> %loose
+    {splat("%first", "%a2")}
+    %place = sub <32 x i8> %bytes, %first
+    %is_letter = icmp ult <32 x i8> %place, splat (i8 26)
+    %change = select <32 x i1> %is_letter, <32 x i8> splat (i8 32), <32 x i8> zeroinitializer
+    %changed = xor <32 x i8> %bytes, %change
+    store <32 x i8> %changed, ptr %a0, align 1
+    ret void"""
+)
+def _recase_vector(target: Bytes, source: Bytes, first: int) -> None:
+    """Changes the 26 letters from `first` on."""
+
+
 @inline_kernel
-def _recase_word(word: int, to_upper: bool) -> int:
-    """Eight bytes at once: adding carries into the high bit of those at or past a bound."""
-    first, low = ord("a") if to_upper else ord("A"), word & ~HIGH_BITS
-    in_range = (low + (128 - first) * ONES) & ~(low + (128 - 26 - first) * ONES)
-    return word ^ shift_right_unsigned(in_range & ~word & HIGH_BITS, 2)
+def _is_beyond_ascii(data: Bytes, used: int) -> bool:
+    """Of up to VECTOR_BYTES, all of which can be read."""
+    marks, seen = _HIGH_BITS_THEN_ZEROS + (VECTOR_BYTES - used), 0
+    for at in range(0, VECTOR_BYTES, 8):
+        seen |= loose_word(data + at) & loose_word(marks + at)
+    return seen != 0
+
+
+@cold_kernel
+def _recase_any(out: Out, data: Bytes, used: int, first: int) -> bool:
+    is_beyond = False
+    if used < VECTOR_BYTES:
+        for at in range(used):
+            out.data[at] = data[at] ^ 32 * below_unsigned(data[at] - first, 26)
+            is_beyond |= data[at] > 127
+        return is_beyond
+    for start in range(0, used, VECTOR_BYTES):
+        at = min(start, used - VECTOR_BYTES)
+        is_beyond |= _is_beyond_ascii(data + at, VECTOR_BYTES)
+        _recase_vector(out.data + at, data + at, first)
+    return is_beyond
 
 
 @inline_kernel
 def recased(out: Out, text: Text, to_upper: bool) -> Text:
-    used, seen = min(text.used, out.room), 0
-    if used >= 8:
-        for start in range(0, used, 8):
-            at = min(start, used - 8)
-            word = as_ints(text.data + at)[0]
-            as_ints(out.data + at)[0] = _recase_word(word, to_upper)
-            seen |= word
-    elif used >= 4:
-        seen = as_int32s(text.data)[0] & 0xFFFF_FFFF | as_int32s(text.data + (used - 4))[0] << 32
-        word = _recase_word(seen, to_upper)
-        as_int32s(out.data)[0] = word
-        as_int32s(out.data + (used - 4))[0] = word >> 32
-    elif used > 0:
-        seen = text.data[0] | text.data[used >> 1] << 8 | text.data[used - 1] << 16
-        word = _recase_word(seen, to_upper)
-        out.data[0], out.data[used >> 1], out.data[used - 1] = word, word >> 8, word >> 16
-    if seen & HIGH_BITS:
+    used, first = min(text.used, out.room), ord("a") if to_upper else ord("A")
+    if is_short(text) and out.room >= VECTOR_BYTES:
+        is_beyond = _is_beyond_ascii(text.data, used)
+        _recase_vector(out.data, text.data, first)
+    else:
+        is_beyond = _recase_any(out, text.data, used, first)
+    if is_beyond:
         _recase_beyond_ascii(out.data, used, to_upper)
     return Text(out.data, used, min(text.size, out.room))

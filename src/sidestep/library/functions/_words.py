@@ -24,7 +24,7 @@ from sidestep.library.functions._characters import (
 from sidestep.native.intrinsics import trailing_zeros
 from sidestep.native.kernel import inline_kernel, kernel
 from sidestep.native.types import Bytes, Text
-from sidestep.native.values import BLANK, byte_at
+from sidestep.native.values import BLANK, byte_at, sliced
 
 UNUSUAL = BACKWARDS | EMPTY_WORDS | QUOTES | STRIP | TRIM
 
@@ -88,7 +88,7 @@ def _any_word(text: Text, count: int, delimiters: Bytes) -> tuple[int, int]:
     return start, size
 
 
-@inline_kernel
+@kernel
 def _plain_word(text: Text, count: int, delimiters: Bytes) -> tuple[int, int]:
     at = 0
     while True:
@@ -116,15 +116,31 @@ def word_bits(text: Text, delimiters: Bytes) -> int:
 
 
 @inline_kernel
+def _word_by_bits(text: Text, count: int, delimiters: Bytes) -> tuple[int, int]:
+    inside = word_bits(text, delimiters)
+    starts = inside & ~(inside << 1)
+    for _ in range(min(count, 32) - 1):
+        starts &= starts - 1
+    # Adding a word's first bit carries to the place just after it.
+    return starts, inside + (starts & -starts) & ~inside
+
+
+@inline_kernel
+def word_text(text: Text, count: int, delimiters: Bytes) -> Text:
+    """The word that `nth_word` finds, or no text."""
+    if count > 0 and has_word_bits(text, delimiters):
+        starts, after = _word_by_bits(text, count, delimiters)
+        start, end = trailing_zeros(starts), trailing_zeros(after)
+        size = (end if end <= text.used else text.size) - start
+        word = Text(text.data + start, min(end, text.used) - start, size)
+        return word if starts else Text(text.data, 0, 0)
+    start, size = nth_word(text, count, delimiters)
+    return sliced(text, max(start, 0), size)
+
+
+@inline_kernel
 def nth_word(text: Text, count: int, delimiters: Bytes) -> tuple[int, int]:
     """The start and size of a word; the start is -1 if there is none."""
     if count <= 0 or modifiers_of(delimiters) & UNUSUAL:
         return _any_word(text, count, delimiters)
-    if not has_word_bits(text, delimiters):
-        return _plain_word(text, count, delimiters)
-    inside = word_bits(text, delimiters)
-    starts, ends = inside & ~(inside << 1), ~inside & inside << 1
-    for _ in range(min(count, 32) - 1):
-        starts, ends = starts & starts - 1, ends & ends - 1
-    start, end = trailing_zeros(starts), trailing_zeros(ends)
-    return (start, (end if end <= text.used else text.size) - start) if starts else (-1, 0)
+    return _plain_word(text, count, delimiters)

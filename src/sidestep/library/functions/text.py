@@ -20,7 +20,7 @@ from sidestep.library.functions._characters import (
     trimmed_if,
 )
 from sidestep.library.functions._unicode import recased
-from sidestep.library.functions._words import Delimiters, has_word_bits, next_word, nth_word, word_bits
+from sidestep.library.functions._words import Delimiters, has_word_bits, next_word, word_bits, word_text
 from sidestep.native.intrinsics import count_ones, to_int
 from sidestep.native.kernel import inline_kernel, kernel
 from sidestep.native.types import Bytes, Out, Text, Texts
@@ -142,8 +142,7 @@ def scan(out: Out, fault: Fault, text: Text, count: float, delimiters: Delimiter
     number = to_int(count) if to_int(count) == count else 0
     if mask & UNKNOWN or number == 0:
         fault[0] = 4 if mask & UNKNOWN else 2
-    start, size = nth_word(text, number, delimiters)
-    word = sliced(text, max(start, 0), size)
+    word = word_text(text, number, delimiters)
     if mask & QUOTES and mask & STRIP and is_quote(byte_at(word, 0)):
         return unquoted(out, word)
     return word

@@ -6,19 +6,19 @@ from sidestep.base.values import MISSING, QUIET_NAN_BITS, TAG_SHIFT
 from sidestep.library.declare import INVALID, Option, Setting
 from sidestep.library.format_table import Decimals, Widths, declare_informat
 from sidestep.native.intrinsics import (
-    as_ints,
     below_unsigned,
     bytes_at,
     exact_multiply_add,
     find_byte,
     from_bits,
+    loose_word,
     stack,
     strtod,
     trailing_zeros,
 )
 from sidestep.native.kernel import cold_kernel, constant_floats, inline_kernel, kernel
 from sidestep.native.types import Bytes, Text
-from sidestep.native.values import BLANK, BLANK_WORD, stripped
+from sidestep.native.values import BLANK, BLANK_WORD, leaves_page, stripped
 
 Letters = Annotated[Text, Option("MISSINGLETTERS")]
 ZERO = 48
@@ -145,8 +145,9 @@ def standard(text: Text, decimals: Decimals, letters: Letters) -> float:
     data, end, at = text.data, text.used, 0
     while at < end - 8 and data[at] == BLANK:
         at += 1
-    if at == end - 8 and decimals <= 22:
-        whole = _right_aligned(as_ints(data + at)[0])
+    if 0 < end - at <= 8 and decimals <= 22 and (end >= 8 or not leaves_page(data, 8)):
+        lacking = 8 * (at + 8 - end)
+        whole = _right_aligned((loose_word(data + at) ^ BLANK_WORD) << lacking ^ BLANK_WORD)
         if whole >= 0:
             return float(whole) / EXACT_POWERS[decimals] if decimals else float(whole)
     while at < end and data[at] == BLANK:
