@@ -22,12 +22,13 @@ from sidestep.storage.batching import usual_rows
 from sidestep.storage.table import Batch, Table
 from sidestep.storage.workspace import Workspace
 
-MOST_ITEMS = 2**30
 FIRST_CAPACITY = 16
 INDEX_BYTES = 4 * k.LINK_COUNT + 32
 """About what an item takes beside its key and row."""
 SPARSEST_DIRECT = 8
 """A range of whole-number keys is indexed directly if it is at most this many times the table's capacity."""
+SPARSE_SLOTS = 1 << 13
+"""Up to this size an index is kept emptier, since collisions then cost more than the cache does."""
 FEWEST_DIRECT_ITEMS = 1024
 STAGED_WORDS = 1 << 16
 Words = NDArray[np.int64]
@@ -101,7 +102,7 @@ class HashTable:
         wanted = max(self.count + more, expected, old * (4 if old < 1 << 16 else 2), FIRST_CAPACITY)
         affordable = old + self.budget.left // self.item_bytes
         # Other tables of the step must not go short for room that this one may never use.
-        capacity = min(wanted, max(self.count + more, (old + affordable) // 2), affordable, MOST_ITEMS)
+        capacity = min(wanted, max(self.count + more, (old + affordable) // 2), affordable, k.MOST_ITEMS)
         if capacity < self.count + more:
             hint = "Raise --memory, or hold fewer or shorter variables in it."
             raise SASError(f"The hash table ran out of memory after {self.count:,} items.", hint=hint)
@@ -134,10 +135,11 @@ class HashTable:
 
     def _index(self, base: int, span: int) -> None:
         header = self.header
-        bits = (2 * int(header[k.CAPACITY]) - 1).bit_length()
+        capacity = int(header[k.CAPACITY])
+        bits = (max(2 * capacity, min(8 * capacity, SPARSE_SLOTS)) - 1).bit_length()
         header[k.SHIFT], header[k.BASE], header[k.SPAN] = 64 - bits, base, span
         # Beside a direct range few slots are touched, and the others then cost nothing.
-        self._keep(k.SLOTS, (np.zeros if span else _zeros)(1 << bits, np.int64))
+        self._keep(k.SLOTS, (np.zeros if span else _zeros)((1 << bits) + 1, np.int64))
         self._keep(k.DIRECT, _zeros(span, np.int32))
         if self.count:
             k.index_heads.run(self.address)
@@ -177,7 +179,7 @@ class HashTable:
         return rows, repeated
 
     def flatten(self) -> None:
-        """Make it FLAT, if it is large and its keys fill half of a range. Only `find` works afterwards."""
+        """Make it FLAT, if it is large and its keys fill half of a range. Only searches work afterwards."""
         header = self.header
         if not header[k.SPAN] or self.count <= k.CACHED_ITEMS:
             return
@@ -188,9 +190,9 @@ class HashTable:
         if np.count_nonzero(present) < self.count or stop - first > 2 * self.count or not spare:
             return
         rows = buffers.empty((stop - first + 1) * self.shape.stride, np.int64).reshape(-1, self.shape.stride)
-        np.take(self._memory[k.ROWS], direct[first:stop], 0, rows[1:], "clip")
+        if not k.spread_rows.run(self.address, rows, first, stop - first):
+            return
         self._keep(k.ROWS, rows)
-        self._keep(k.DIRECT, np.packbits(present[first:stop], bitorder="little"))
         header[k.FLAT], header[k.BASE], header[k.SPAN] = 1, header[k.BASE] + first, stop - first
 
     def key_words(self, items: Words) -> Words:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from sidestep.base.values import MISSING
 from sidestep.compiler import ir, primitives
 from sidestep.compiler.hashing import kernels
-from sidestep.compiler.hashing.shapes import OpenShape, Shape, types_of
+from sidestep.compiler.hashing.shapes import WORDS_ALWAYS_READABLE, OpenShape, Shape, types_of
 from sidestep.compiler.ir import Effect, Expr, Home, Load, Type
 from sidestep.compiler.lowering.context import Lowering
 from sidestep.compiler.lowering.reads import Reads
@@ -16,6 +17,7 @@ from sidestep.native.kernel import Kernel
 
 Field = tuple[Expr, Expr, Expr]
 """A value, with the offset and length of its place in a row."""
+MOST_WORDS_IN_REGISTERS = 8
 OPEN_SHAPE = "a hash object whose variables are chosen while the step runs"
 
 
@@ -35,6 +37,7 @@ class Items:
         self.stride = expr(shape.stride) if isinstance(shape, Shape) else self.word(kernels.STRIDE)
         self.settled: Sequence[ir.Var] = ()
         """Data variables that need not be copied either way, since they are known to equal the item's."""
+        self.may_be_flat = False
         self.effect = Effect.NONE if is_fixed else Effect.SERIAL
 
     def word(self, index: int) -> Expr:
@@ -93,7 +96,15 @@ class Items:
         """The words of a key: these values, or else those of the key variables."""
         low, key = self.low, self.low.temporary(Type.POINTER)
         if isinstance(self.shape, Shape):
-            low.assign(key, ir.Address(low.memory("key", 8 * self.shape.key_words, Home.LOCAL)))
+            words = self.shape.key_words
+            # On the stack, LLVM can keep the words in registers.
+            is_short = words <= MOST_WORDS_IN_REGISTERS
+            room = (
+                ir.Pack([expr(0)] * words)
+                if is_short
+                else ir.Address(low.memory("key", 8 * words, Home.LOCAL))
+            )
+            low.assign(key, room)
             self._look_ahead(values or [Load(var) for var in self.shape.keys], Load(key))
         else:
             low.assign(key, self.run(kernels.pointer_at, kernels.SOUGHT))
@@ -114,8 +125,18 @@ class Items:
                 self.run(kernels.look_ahead, self.stride, column, Load(source.row), Load(source.end), spare)
                 return
 
-    def find(self, key: Expr) -> Expr:
-        return self.run(kernels.find, key, self.key_words)
+    def find(self, values: Sequence[Expr] = (), key: Expr | None = None) -> Expr:
+        """The head of the key that these values make, or 0. `key` is its words, if they are at hand."""
+        key, shape = key or self.key(values), self.shape
+        if not isinstance(shape, Shape):
+            number = call(kernels.number_of_key, key, self.key_words)
+        elif types_of(shape.keys) == (Type.NUMBER,):
+            number = values[0] if values else Load(shape.keys[0])
+        else:
+            return self.run(kernels.find, key, self.key_words, MISSING)
+        if self.may_be_flat:
+            return self.run(kernels.find_if_flat, key, self.key_words, number, self.stride)
+        return self.run(kernels.find, key, self.key_words, number)
 
     def insert(self, key: Expr) -> Expr:
         with self.low.when(op("eq", self.word(kernels.COUNT), self.word(kernels.CAPACITY)), cold=True):
@@ -130,6 +151,17 @@ class Items:
                 self.low.invoke(kernels.put_text, [row, offset, length, value], writes=[self.place])
             else:
                 self.poke(row, offset, value)
+
+    def numbers(self, item: Expr) -> list[tuple[ir.Var, Expr]] | None:
+        """The data variables with their values, if they are a few numbers. The item may be 0."""
+        shape = self.shape
+        if not isinstance(shape, Shape) or shape.stride > WORDS_ALWAYS_READABLE:
+            return None
+        fields = list(self._variables(False))
+        if any(var.type is not Type.NUMBER for var, _ in fields):
+            return None
+        row = self.row(item)
+        return [(var, self.low.copy(op("peek_number", row, offset))) for var, offset in fields]
 
     def fetch(self, item: Expr) -> None:
         """Copy an item's data to the variables."""

@@ -1,3 +1,4 @@
+# mypy: disable-error-code=empty-body
 """A hash table in native memory.
 
 Items are numbered from 1. Each has a key, a row of data and some links, in three arrays so that a look-up
@@ -8,14 +9,14 @@ first of them is the key's *head*. Heads are found in a plain array if their key
 range, and otherwise by linear probing. In a table that is walked in key order they also form a treap.
 
 A table that is only ever searched may be made FLAT. Its rows then lie in their keys' places in the dense
-range, and DIRECT is a bitmap of the keys that it has, so a look-up misses the cache once and not twice.
+range, and those of other keys start with ABSENT, so a look-up misses the cache once and not twice.
 """
 
+from sidestep.base.values import MISSING
 from sidestep.native.intrinsics import (
     address,
     as_bytes,
     as_int32s,
-    as_ints,
     below_unsigned,
     bytes_at,
     copy,
@@ -25,10 +26,18 @@ from sidestep.native.intrinsics import (
     shift_right_unsigned,
     swap_bytes,
     to_int,
+    unlikely,
 )
-from sidestep.native.kernel import inline_kernel, kernel
+from sidestep.native.kernel import cold_kernel, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Floats, Int32s, Ints, Text
-from sidestep.native.values import BLANK, SIGN_BIT, copy_bytes, number_key, trimmed_length
+from sidestep.native.values import (
+    SIGN_BIT,
+    copy_bytes,
+    copy_short,
+    number_key,
+    padded_word_at,
+    trimmed_length,
+)
 
 # The words of a table's header. An iterator has only the first three.
 READY, CURSOR, TABLE, ROWS, STRIDE, KEY_WORDS, LINKS, SLOTS, SHIFT, DIRECT, BASE, SPAN = range(12)
@@ -39,38 +48,44 @@ NEXT, PREVIOUS, HEAD, LAST, LEFT, RIGHT, LOCKS, LINK_COUNT = range(8)
 
 SPREAD = -0x61C8_8646_80B5_83EB
 """2**64 divided by the golden ratio."""
-BLANK_WORD = BLANK * 0x0101_0101_0101_0101
-PAGE_BYTES = 4096
-LOOK_AHEAD = 16
+MOST_ITEMS = 2**30
+ABSENT = 0x7FF0_0000_0000_0001
+"""A signalling NaN, and no length of a text."""
+LOOK_AHEAD = 32
 CACHED_ITEMS = 1 << 15
+
+
+@intrinsic("declare i64 @llvm.umin.i64(i64, i64)\n%r = call i64 @llvm.umin.i64(i64 %a0, i64 %a1)\nret i64 %r")
+def lesser_unsigned(a: int, b: int) -> int: ...
+
+
+@intrinsic('%r = call i64 asm "", "=r,0"(i64 %a0) nounwind memory(none)\nret i64 %r')
+def opaque(value: int) -> int:
+    """The same value, of which the optimiser knows nothing."""
+
+
+@cold_kernel
+def _missing_key(number: float) -> int:
+    return number_key(number)
 
 
 @inline_kernel
 def put_number_key(key: Ints, offset: int, number: float) -> Ints:
-    key[offset] = number_key(number)
+    key[offset] = _missing_key(number) if unlikely(number != number) else number_key(number)
     return key
 
 
 @inline_kernel
 def put_text_key(key: Ints, offset: int, length: int, text: Text) -> Ints:
-    used = min(text.used, length)
     for i in range(length + 7 >> 3):
-        word, start = BLANK_WORD, 8 * i
-        # Reading past the text, but within its page, saves a branch on its length.
-        if start < used and (address(text.data) + start & PAGE_BYTES - 1 <= PAGE_BYTES - 8):
-            padding = shift_right_unsigned(2**63 - 1, 8 * min(used - start, 8) - 1)
-            word = swap_bytes(as_ints(text.data)[i]) & ~padding | word & padding
-        elif start < used:
-            for place in range(start, min(used, start + 8)):
-                word ^= (text.data[place] ^ BLANK) << 56 - 8 * (place - start)
-        key[offset + i] = word ^ SIGN_BIT
+        key[offset + i] = swap_bytes(padded_word_at(text.data, min(text.used, length), i)) ^ SIGN_BIT
     return key
 
 
 @inline_kernel
 def put_text(row: Ints, offset: int, length: int, text: Text) -> None:
     row[offset] = used = trimmed_length(text.data, min(text.used, length))
-    copy_bytes(as_bytes(row + (offset + 1)), text.data, used)
+    copy_short(as_bytes(row + (offset + 1)), text.data, used, length)
 
 
 @inline_kernel
@@ -104,7 +119,8 @@ def _tag(key: Ints, words: int) -> int:
     mixed = 0
     for i in range(words):
         mixed = _mixed(mixed ^ key[i])
-    return _mixed(mixed) >> 32 << 32
+    # One round alone leaves evenly spaced numbers in clusters.
+    return (_mixed(mixed) if words == 1 else mixed) >> 32 << 32
 
 
 @inline_kernel
@@ -124,48 +140,73 @@ def _equal(a: Ints, b: Ints, words: int) -> bool:
 
 
 @inline_kernel
-def _direct_place(table: Ints, word: int) -> int:
-    number = from_bits(word ^ (word >> 63 & ~SIGN_BIT))
-    whole = to_int(number)
-    place = whole - table[BASE]
-    return place if below_unsigned(place, table[SPAN]) & (whole == number) else -1
+def number_of_key(key: Ints, words: int) -> float:
+    """What a key is as a number, where that could put it in the dense range."""
+    return from_bits(key[0] ^ (key[0] >> 63 & ~SIGN_BIT)) if words == 1 else MISSING
 
 
 @inline_kernel
-def _cell(table: Ints, key: Ints, words: int) -> Int32s:
-    """Where the number of the key's head is, or else a zero in whose place it belongs."""
-    if words == 1:
-        place = _direct_place(table, key[0])
-        if place >= 0:
-            return as_int32s(bytes_at(table[DIRECT])) + place
-    slots, tag = ints_at(table[SLOTS]), _tag(key, words)
-    place = shift_right_unsigned(tag, table[SHIFT])
+def _direct_place(table: Ints, number: float) -> tuple[int, bool]:
+    """A number's place in the dense range, and whether it has one."""
+    whole = to_int(number)
+    place = whole - table[BASE]
+    return place, below_unsigned(place, table[SPAN]) & (whole == number)
+
+
+@inline_kernel
+def _slot(table: Ints, key: Ints, words: int, tag: int) -> Ints:
+    slots, place = ints_at(table[SLOTS]), shift_right_unsigned(tag, table[SHIFT])
     while slots[place]:
         item = slots[place] ^ tag
         if item >> 32 == 0 and _equal(_key_of(table, item, words), key, words):
             break
         place = place + 1 & shift_right_unsigned(-1, table[SHIFT])
-    return as_int32s(slots + place)
+    return slots + place
 
 
 @inline_kernel
-def find(table: Ints, key: Ints, words: int) -> int:
-    """The key's head, or 0."""
-    if words == 1 and table[FLAT]:
-        place = _direct_place(table, key[0])
-        return place + 1 if place >= 0 and bytes_at(table[DIRECT])[place >> 3] >> (place & 7) & 1 else 0
-    return _cell(table, key, words)[0]
+def _cell(table: Ints, key: Ints, words: int) -> Int32s:
+    """Where the number of the key's head is, or else a zero in whose place it belongs."""
+    place, is_dense = _direct_place(table, number_of_key(key, words))
+    if is_dense:
+        return as_int32s(bytes_at(table[DIRECT])) + place
+    return as_int32s(_slot(table, key, words, _tag(key, words)))
+
+
+@inline_kernel
+def _find_hashed(table: Ints, key: Ints, words: int) -> int:
+    tag = _tag(key, words)
+    home = ints_at(table[SLOTS]) + shift_right_unsigned(tag, table[SHIFT])
+    # Nearly every key is in its home or the next slot, and a branch between those would be mispredicted.
+    item = lesser_unsigned(home[0] ^ tag, home[1] ^ tag)
+    if below_unsigned(item - 1, MOST_ITEMS) and _equal(_key_of(table, item, words), key, words):
+        return item
+    return as_int32s(_slot(table, key, words, tag))[0]
+
+
+@inline_kernel
+def find(table: Ints, key: Ints, words: int, number: float) -> int:
+    """The key's head, or 0. `number` is as `number_of_key` would give it."""
+    place, is_dense = _direct_place(table, number)
+    return as_int32s(bytes_at(table[DIRECT]))[place] if is_dense else _find_hashed(table, key, words)
+
+
+@inline_kernel
+def find_if_flat(table: Ints, key: Ints, words: int, number: float, stride: int) -> int:
+    """As `find`, in a table that may be FLAT."""
+    if table[FLAT]:
+        place, is_dense = _direct_place(table, number)
+        item = lesser_unsigned(place + 1, table[SPAN])
+        item &= -int(is_dense & (row_of(table, item, stride)[0] != ABSENT))
+    else:
+        item = find(table, key, words, number)
+    # LLVM would see that one path gives 0, and turn the caller's selects back into a branch.
+    return opaque(item)
 
 
 @inline_kernel
 def has_key(table: Ints, item: int, key: Ints, words: int) -> bool:
     return _equal(_key_of(table, item, words), key, words)
-
-
-@inline_kernel
-def find_again(table: Ints, key: Ints, words: int, guess: int) -> int:
-    """As `find`, where the head is likely to be `guess`."""
-    return guess if guess and has_key(table, guess, key, words) else find(table, key, words)
 
 
 @inline_kernel
@@ -413,6 +454,18 @@ def insert_rows(table: Ints, keys: Ints, rows: Ints, count: int, replaces: bool)
         if item > 0 or replaces:
             copy_bytes(as_bytes(row_of(table, abs(item), stride)), as_bytes(rows + i * stride), 8 * stride)
     return repeated
+
+
+@kernel
+def spread_rows(table: Ints, rows: Ints, first: int, count: int) -> bool:
+    """Lays out part of the dense range for a FLAT table. False if some row starts with ABSENT itself."""
+    stride, direct, is_clear = table[STRIDE], as_int32s(bytes_at(table[DIRECT])) + first, True
+    for place in range(count):
+        row, item = rows + (place + 1) * stride, direct[place]
+        copy_bytes(as_bytes(row), as_bytes(row_of(table, item, stride)), 8 * stride)
+        is_clear &= (item == 0) | (row[0] != ABSENT)
+        row[0] = row[0] if item else ABSENT
+    return is_clear
 
 
 @kernel

@@ -14,6 +14,7 @@ from sidestep.compiler.hashing import kernels
 from sidestep.compiler.hashing.items import Items
 from sidestep.compiler.hashing.kernels import CURSOR, NEXT, PREVIOUS, READY
 from sidestep.compiler.hashing.objects import Arguments, Object, Objects, constant
+from sidestep.compiler.hashing.recalling import Leaders, follows_find
 from sidestep.compiler.hashing.shapes import NO_OBJECT, Shape
 from sidestep.compiler.ir import Expr, Load, Type
 from sidestep.compiler.lowering.context import Lowering, lowers
@@ -138,6 +139,7 @@ class _Call:
         if subject.is_iterator:
             table = low.copy(call(kernels.pointer_at, table, kernels.TABLE))
         self.items = Items(low, self.objects.part, family.place, table, family.shape)
+        self.items.may_be_flat = family.is_only_searched
         if rule not in (_define, _delete):
             with low.when(op("eq", self.items.word(READY), 0), cold=True):
                 self.host("refuse", effect=ir.Effect.ORDERED)
@@ -192,7 +194,7 @@ class _Call:
         return family.shape.keys if is_sure and isinstance(family.shape, Shape) else ()
 
     def existing(self) -> Expr:
-        item = self.items.find(self.key())
+        item = self.items.find(self.tagged("KEY"))
         self.require(op("ne", item, 0), NOT_FOUND)
         return item
 
@@ -221,10 +223,15 @@ class _Call:
     def visit(self, item: Expr, message: str = "", cursor: Expr | None = None) -> None:
         """Make an item the current one, and copy its data to the variables."""
         self.move_to(cursor or item)
+        # With the reading done first, a branch on whether the key was found can become a select.
+        numbers = self.items.numbers(item)
         self.require(op("ne", item, 0), message)
         if not self.subject.is_iterator:
             self.count(item)
-        self.items.fetch(item)
+        if numbers is None:
+            self.items.fetch(item)
+        for var, value in numbers or ():
+            self.low.assign(var, value)
 
     def summary(self, item: Expr) -> tuple[Expr, Expr]:
         return self.items.row(item), op("sub", self.items.stride, 1)
@@ -316,9 +323,11 @@ def _equals(method: _Call) -> None:
 
 @_method("FIND", "KEY")
 def _find(method: _Call) -> None:
-    item = method.items.find(method.key())
+    item = method.items.find(method.tagged("KEY"))
     if method.subject.family.remembers_finds:
         method.low.assign(method.subject.found, item)
+        if not method.tagged("KEY"):
+            method.subject.finds.add(method.low.block.instructions[-1])
     method.items.settled = method.keys_as_data()
     method.visit(item, NOT_FOUND)
 
@@ -335,21 +344,42 @@ def _add(method: _Call) -> None:
     method.store(item)
 
 
+def _found_again(method: _Call) -> Expr:
+    """The head of the call's key, which is likely to be what FIND last found, and often sure to."""
+    low, items, subject, values = method.low, method.items, method.subject, method.tagged("KEY")
+    if not subject.family.remembers_finds:
+        return items.find(values)
+    item, is_unsure, here = low.temporary(Type.INT), op("same", True), low.new_block()
+    low.fall_into(here)
+    low.assign(item, Load(subject.found))
+    with low.when(is_unsure) as done:
+        key = items.key(values)
+        with low.when(op("ne", Load(item), 0)):
+            low.leave_if(items.run(kernels.has_key, Load(item), key, items.key_words), done)
+        low.assign(item, items.find(values, key))
+
+    def settle() -> None:
+        is_unsure.args = [expr(not follows_find(low.state(Leaders), here, subject))]
+
+    if not values and isinstance(items.shape, Shape):
+        low.afterwards.append(settle)
+    return Load(item)
+
+
 @_method("REF REPLACE", "KEY", "DATA")
 def _replace(method: _Call) -> None:
-    low, items, key, replaces = method.low, method.items, method.key(), method.node.name.upper() == "REPLACE"
-    guess = Load(method.subject.found) if method.subject.family.remembers_finds else 0
-    item = items.run(kernels.find_again, key, items.key_words, guess)
+    low, items, item = method.low, method.items, _found_again(method)
     with low.when(op("ne", item, 0)):
-        if replaces:
+        if method.node.name.upper() == "REPLACE":
             items.settled = method.keys_as_data()
             method.store(item)
             items.settled = ()
-            items.run(kernels.spread_data, item, changes=True)
+            if any(method.subject.family.tagged("MULTIDATA")):
+                items.run(kernels.spread_data, item, changes=True)
         else:
             method.count(item)
     with low.when(op("eq", item, 0)):
-        method.store(items.insert(key))
+        method.store(items.insert(method.key()))
 
 
 @_method("REMOVE REMOVEDUP", "KEY")
@@ -396,7 +426,7 @@ def _do_over(method: _Call) -> None:
         item, items.run(kernels.neighbour, select(under_way, op("sub", 0, method.cursor), 0), NEXT, True)
     )
     with low.when(op("not", under_way)):
-        low.assign(item, items.find(method.key()))
+        low.assign(item, items.find(method.tagged("KEY")))
     method.visit(Load(item), cursor=op("sub", 0, Load(item)))
 
 

@@ -49,6 +49,8 @@ class Object:
         self.var = low.var(name, Type.POINTER)
         self.cursor = low.var(f"the position of {name}", Type.INT)
         self.found = low.var(f"the item last found in {name}", Type.INT)
+        self.finds: set[ir.Instruction] = set()
+        """Those that set `found` by the key variables."""
         self.is_copied = False
         """Whether another name, or an item of a table, may refer to what it does."""
         self.creations: list[Arguments] = []

@@ -11,10 +11,12 @@ from sidestep.base.errors import Position
 from sidestep.compiler.hashing import kernels
 from sidestep.compiler.ir import Part, Type, Var
 
-_NO_ITEMS = (ctypes.c_int64 * kernels.LINK_COUNT)()
+WORDS_ALWAYS_READABLE = kernels.LINK_COUNT
+"""Of the row of item 0, in any object."""
+_NO_ITEMS = (ctypes.c_int64 * WORDS_ALWAYS_READABLE)()
 NO_OBJECT = (ctypes.c_int64 * kernels.HEADER_WORDS)()
 """What an object is before it is created: not READY, but safe to search, since a scout checks nothing."""
-NO_OBJECT[kernels.SLOTS] = NO_OBJECT[kernels.LINKS] = ctypes.addressof(_NO_ITEMS)
+NO_OBJECT[kernels.ROWS] = NO_OBJECT[kernels.SLOTS] = NO_OBJECT[kernels.LINKS] = ctypes.addressof(_NO_ITEMS)
 NO_OBJECT[kernels.TABLE], NO_OBJECT[kernels.SHIFT] = ctypes.addressof(NO_OBJECT), 63
 
 

@@ -62,7 +62,7 @@ class Lookup:
         self.items = Items(low, source, place, Load(table), source.shape)
 
     def first(self, values: Sequence[Expr] = ()) -> Expr:
-        return self._living(self.items.find(self.items.key(values)))
+        return self._living(self.items.find(values))
 
     def _living(self, item: Expr) -> Expr:
         return self.items.run(_living, item, self.items.stride) if self.node.keyword == "MODIFY" else item
