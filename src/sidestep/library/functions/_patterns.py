@@ -2,7 +2,7 @@
 """Compiles Perl regular expressions with PCRE2, into records that kernels search with.
 
 The pcre2 wheel exports no C entry points. So a record calls the system's copy of the library where there is
-one, and otherwise calls the wheel back in Python; either way through one `search` entry.
+one, and otherwise calls the wheel back in Python. Plain patterns also get an automaton.
 """
 
 import ctypes
@@ -15,31 +15,30 @@ from typing import Any
 from sidestep.base.errors import SASError
 from sidestep.base.values import decode
 from sidestep.environment import Environment
-from sidestep.native.intrinsics import address, as_ints, bytes_at, call_packed, ints_at, stack
-from sidestep.native.kernel import inline_kernel, intrinsic, kernel
-from sidestep.native.types import Bytes, Ints
+from sidestep.library.functions._automata import automaton
+from sidestep.native.intrinsics import address, as_ints, call_packed, ints_at, stack, unlikely
+from sidestep.native.kernel import address_of, cold_kernel, inline_kernel, intrinsic, kernel
+from sidestep.native.types import Bytes, Ints, Text
 
-ENTRY, CODE, GROUPS, REPLACEMENT_SIZE, CREATE, MATCH, SPANS, FREE, CONTEXT, JIT_MATCH, LEND, REPLACEMENT = (
-    range(12)
-)
+ENTRY, CODE, GROUPS, AUTOMATON, REPLACEMENT_SIZE = range(5)
+CREATE, MATCH, SPANS, FREE, CONTEXT, JIT_MATCH, LEND, REPLACEMENT = range(5, 13)
 """The words of a record. An invalid pattern has no ENTRY; REPLACEMENT_SIZE is -1 if there is none."""
 GROUP_ZERO = 256
 TO_UPPER, TO_LOWER, END_CASE, NEXT_UPPER, NEXT_LOWER = range(-5, 0)
 """A replacement is a list of bytes, GROUP_ZERO plus a group's number, and these."""
-MOST_GROUPS, MOST_COMPILED_TO_MACHINE_CODE = 255, 2000
+MOST_GROUPS, MOST_COMPILED_TO_MACHINE_CODE, MOST_AUTOMATA = 255, 2000, 200
 NO_MATCH, JIT_STACK_LIMIT, NO_JIT = -1, -46, 0x2000
 FLAGS = {"i": 0x8, "m": 0x400, "s": 0x20, "x": 0x80, "o": 0}
 ESCAPES = {b"t": 9, b"n": 10, b"r": 13, b"f": 12, b"e": 27, b"a": 7}
 ESCAPES |= {b"U": TO_UPPER, b"L": TO_LOWER, b"E": END_CASE, b"u": NEXT_UPPER, b"l": NEXT_LOWER}
 BRACKETS = dict(zip(b"([{<", b")]}>", strict=True))
-ENTRY_POINTS: tuple[str, ...] = (
-    "match_data_create_from_pattern",
-    "match",
-    "get_ovector_pointer",
-    "match_data_free",
-)
+ENTRY_POINTS: tuple[str, ...] = ("match_data_create", "match", "get_ovector_pointer", "match_data_free")
 ENTRY_POINTS += ("general_context_create", "jit_match")
+LAST_FOUND, MATCH_DATA, MATCH_SPANS, ARENA = range(2 * MOST_GROUPS + 2, 2 * MOST_GROUPS + 6)
+"""The words of a thread's *workplace* after the spans. PCRE2's match data are made once, in the arena."""
 ARENA_SIZE = 16 * MOST_GROUPS + 1024
+WORKPLACE_SIZE = 8 * ARENA + ARENA_SIZE
+NEWLINE_IS_LINE_FEED = 2
 PYTHON_ENTRY = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_int64), ctypes.POINTER(ctypes.c_int64))
 
 
@@ -59,46 +58,53 @@ def _call_match(
 
 @kernel
 def _lend(size: int, arena: Ints) -> int:
-    """Stands in for malloc, which costs as much as a match. An arena's first word is its next address."""
+    """Stands in for malloc, so that nothing has to be freed. An arena's first word is its next address."""
     arena[0] += size + 15 & -16
     return arena[0] - (size + 15 & -16) if arena[0] <= address(arena) + ARENA_SIZE else 0
 
 
 @inline_kernel
-def _take_spans(record: Ints, match: int, status: int, spans: Ints) -> None:
-    if status > 0:
-        found = ints_at(_call_with(record[SPANS], match, 0, 0))
-        for i in range(2 * record[GROUPS] + 2):
-            spans[i] = found[i] if i < 2 * status else -1
+def _take_spans(record: Ints, found: Ints, status: int, spans: Ints) -> None:
+    for i in range(2 * record[GROUPS] + 2 if status > 0 else 0):
+        spans[i] = found[i] if i < 2 * status else -1
 
 
 @kernel
 def _search_natively(record: Ints, text: Bytes, size: int, start: int, spans: Ints) -> int:
-    if record[JIT_MATCH]:
-        arena = as_ints(stack(ARENA_SIZE))
-        arena[0] = address(arena + 2)
-        # Nothing is freed, but PCRE2 wants an address for that too.
-        context = _call_with(record[CONTEXT], record[LEND], record[LEND], address(arena))
-        match = _call_with(record[CREATE], record[CODE], context, 0)
-        status = _call_match(record[JIT_MATCH], record[CODE], text, size, start, 0, match) if match else 0
-        if status and status != JIT_STACK_LIMIT:
-            _take_spans(record, match, status, spans)
-            return status
-    match = _call_with(record[CREATE], record[CODE], 0, 0)
+    match = _call_with(record[CREATE], record[GROUPS] + 1, 0, 0)
     status = _call_match(record[MATCH], record[CODE], text, size, start, NO_JIT, match)
-    _take_spans(record, match, status, spans)
+    _take_spans(record, ints_at(_call_with(record[SPANS], match, 0, 0)), status, spans)
     _call_with(record[FREE], match, 0, 0)
     return status
 
 
-@kernel
-def search(record: int, text: int, size: int, start: int, spans: int) -> int:
-    """Positive for a match, with each group's start and end (or -1) in `spans`; a fault is below -1."""
-    slots, entry = as_ints(stack(48)), as_ints(bytes_at(record))[ENTRY] if record else 0
-    if not entry:
+@cold_kernel
+def _furnish(record: Ints, workplace: Ints) -> None:
+    arena = workplace + ARENA
+    arena[0] = address(arena + 2) + 15 & -16
+    # Nothing is freed, but PCRE2 wants an address for that too.
+    context = _call_with(record[CONTEXT], record[LEND], record[LEND], address(arena))
+    workplace[MATCH_DATA] = match = _call_with(record[CREATE], MOST_GROUPS + 1, context, 0)
+    workplace[MATCH_SPANS] = _call_with(record[SPANS], match, 0, 0)
+
+
+@inline_kernel
+def search(record: Ints, text: Text, start: int, workplace: Ints) -> int:
+    """Positive for a match, whose groups' starts and ends (or -1) lead `workplace`. A fault is below -1."""
+    if not address(record) or not record[ENTRY]:
         return NO_MATCH - 1
-    slots[0], slots[1], slots[2], slots[3], slots[4] = record, text, size, start, spans
-    call_packed(entry, slots, slots + 5)
+    if record[JIT_MATCH]:
+        if unlikely(not workplace[MATCH_DATA]):
+            _furnish(record, workplace)
+        match = workplace[MATCH_DATA]
+        status = _call_match(record[JIT_MATCH], record[CODE], text.data, text.used, start, 0, match)
+        if status != JIT_STACK_LIMIT:
+            _take_spans(record, ints_at(workplace[MATCH_SPANS]), status, workplace)
+            return status
+    slots = as_ints(stack(48))
+    slots[0], slots[1], slots[2] = address(record), address(text.data), text.used
+    slots[3], slots[4] = start, address(workplace)
+    call_packed(record[ENTRY], slots, slots + 5)
     return slots[5]
 
 
@@ -154,7 +160,7 @@ class Patterns:
     def __init__(self, env: Environment) -> None:
         self._env = env
         self._records: dict[bytes, Any] = {}
-        self._callbacks: list[Any] = []
+        self._kept: list[Any] = []
         self._lock = threading.Lock()
 
     def record(self, text: bytes) -> int:
@@ -175,7 +181,18 @@ class Patterns:
         except ValueError as error:
             self._env.log.error(SASError(f"The regular expression {decode(text)} is invalid: {error}."))
             return [0] * REPLACEMENT
-        return [entry, code, groups, -1 if steps is None else len(steps), *functions, *(steps or ())]
+        machine, size = self._automaton(pattern, options), -1 if steps is None else len(steps)
+        return [entry, code, groups, machine, size, *functions, *(steps or ())]
+
+    def _automaton(self, pattern: bytes, options: int) -> int:
+        newline = ctypes.c_uint32(NEWLINE_IS_LINE_FEED)
+        if library := system_library():
+            library.pcre2_config_8(5, ctypes.byref(newline))  # PCRE2_CONFIG_NEWLINE
+        is_plain = newline.value == NEWLINE_IS_LINE_FEED and not options & (FLAGS["m"] | FLAGS["x"])
+        flags = re.IGNORECASE * bool(options & FLAGS["i"]) | re.DOTALL * bool(options & FLAGS["s"])
+        made = automaton(pattern, flags) if is_plain and len(self._records) < MOST_AUTOMATA else None
+        self._kept.append(made)
+        return address_of(made or 0)
 
     def _native(self, pattern: bytes, options: int) -> tuple[int, int, int, list[int]]:
         library, status, groups, size = system_library(), ctypes.c_int(), ctypes.c_uint32(), ctypes.c_size_t
@@ -213,5 +230,5 @@ class Patterns:
                 for group in range(compiled.groups + 1 if match else 0):
                     (ctypes.c_int64 * 2).from_address(spans + 16 * group)[:] = match.span(group)
 
-        self._callbacks.append(PYTHON_ENTRY(search_in_python))
-        return ctypes.cast(self._callbacks[-1], ctypes.c_void_p).value or 0, 0, compiled.groups, [0] * 7
+        self._kept.append(PYTHON_ENTRY(search_in_python))
+        return ctypes.cast(self._kept[-1], ctypes.c_void_p).value or 0, 0, compiled.groups, [0] * 7

@@ -22,12 +22,15 @@ from sidestep.library.declare import (
     call_routine,
     function,
 )
+from sidestep.library.functions._automata import LONGEST_TEXT, first_match
 from sidestep.library.functions._characters import lower_byte, upper_byte
 from sidestep.library.functions._patterns import (
+    AUTOMATON,
     END_CASE,
     ENTRY,
     GROUP_ZERO,
     GROUPS,
+    LAST_FOUND,
     MOST_GROUPS,
     NEXT_LOWER,
     NEXT_UPPER,
@@ -36,6 +39,7 @@ from sidestep.library.functions._patterns import (
     REPLACEMENT_SIZE,
     TO_LOWER,
     TO_UPPER,
+    WORKPLACE_SIZE,
     Patterns,
     search,
 )
@@ -45,7 +49,7 @@ from sidestep.native.types import Bytes, Int32s, Ints, Numbers, Out, Text, TextR
 from sidestep.native.values import BLANK, appended, sliced, trimmed
 
 MOST_IDS, REMEMBERED_MATCHES = 4095, 32
-SPANS_SIZE, MATCH_SIZE = 16 * (MOST_GROUPS + 1), MOST_GROUPS + 3
+MATCH_SIZE = MOST_GROUPS + 3
 
 
 def _record(env: Environment, pattern: bytes) -> int:
@@ -59,8 +63,8 @@ ChangedIds = Annotated[Ints, State(MOST_IDS + 1, "patterns")]
 Matches = Annotated[Ints, State(REMEMBERED_MATCHES * MATCH_SIZE // 2, "matches", "read")]
 """For the last match of each id: the id, the number of groups, then each one's position and length."""
 ChangedMatches = Annotated[Ints, State(REMEMBERED_MATCHES * MATCH_SIZE // 2, "matches", "write")]
-Room = Annotated[Bytes, Scratch(SPANS_SIZE + 2 * MAX_TEXT_LENGTH)]
-"""The spans of a match, then the text with its padding, then a result."""
+Room = Annotated[Bytes, Scratch(WORKPLACE_SIZE + 2 * MAX_TEXT_LENGTH)]
+"""A workplace, which starts with the spans of a match; then the text with its padding, then a result."""
 
 
 @function("PRXPARSE")
@@ -97,21 +101,30 @@ def _padded(room: Bytes, text: Text) -> Text:
     size = min(text.size, MAX_TEXT_LENGTH)
     if text.used >= size:
         return Text(text.data, size, size)
-    copy(room + SPANS_SIZE, text.data, text.used)
-    fill(room + (SPANS_SIZE + text.used), BLANK, size - text.used)
-    return Text(room + SPANS_SIZE, size, size)
+    copy(room + WORKPLACE_SIZE, text.data, text.used)
+    fill(room + (WORKPLACE_SIZE + text.used), BLANK, size - text.used)
+    return Text(room + WORKPLACE_SIZE, size, size)
 
 
 @kernel
 def _found(fault: Ints, room: Bytes, record: int, text: Text, start: int) -> bool:
-    status = (
-        search(record, address(text.data), text.used, start, address(room))
-        if start <= text.used
-        else NO_MATCH
-    )
+    spans = as_ints(room)
+    status = search(ints_at(record), text, start, spans) if start <= text.used else NO_MATCH
     if status < NO_MATCH:
         fault[0] = -1
-    return status > 0 and as_ints(room)[1] >= as_ints(room)[0] >= start
+    return status > 0 and spans[1] >= spans[0] >= start
+
+
+@inline_kernel
+def _automaton_for(record: int, text: Text) -> int:
+    return ints_at(record)[AUTOMATON] if record and text.used <= LONGEST_TEXT else 0
+
+
+@kernel
+def _cannot_match(room: Bytes, record: int, text: Text) -> bool:
+    """A quick look, which is skipped after a match, since there it would probably be wasted."""
+    machine = _automaton_for(record, text)
+    return machine != 0 and not as_ints(room)[LAST_FOUND] and not first_match(ints_at(machine), text)
 
 
 @inline_kernel
@@ -143,7 +156,10 @@ def _match(
     fault: Ints, room: Bytes, ids: Ints, matches: Ints, number: float, text: Text, start: int
 ) -> tuple[int, int]:
     record, spans = _record_of(ids, number), as_ints(room)
-    is_found = _found(fault, room, record, _padded(room, text), start)
+    is_found = not _cannot_match(room, record, text) and _found(
+        fault, room, record, _padded(room, text), start
+    )
+    spans[LAST_FOUND] = is_found
     _remember(matches, number, record, spans, is_found)
     return (spans[0] + 1, spans[1] - spans[0]) if is_found else (0, 0)
 
@@ -152,6 +168,9 @@ def _match(
 @inline_kernel
 def prxmatch(fault: Fault, room: Room, pattern: Pattern, text: Text) -> float:
     """The position at which a pattern first matches, or 0."""
+    machine = _automaton_for(address(pattern), text)
+    if machine:
+        return first_match(ints_at(machine), text)
     return as_ints(room)[0] + 1 if _found(fault, room, address(pattern), _padded(room, text), 0) else 0
 
 
@@ -232,48 +251,48 @@ def prxparen(fault: Fault, matches: Matches, id: float) -> float:
     return 0
 
 
-@kernel
+@inline_kernel
+def _in_case(byte: int, case: int) -> int:
+    return upper_byte(byte) if case == TO_UPPER else lower_byte(byte) if case == TO_LOWER else byte
+
+
+@inline_kernel
 def _with_replacement(out: Out, result: Text, record: Ints, text: Text, spans: Ints) -> Text:
     used, case, next_case = result.used, END_CASE, END_CASE
     for place in range(record[REPLACEMENT_SIZE]):
-        step = record[REPLACEMENT + place]
-        start, end = 0, int(0 <= step < GROUP_ZERO)
+        step, start = record[REPLACEMENT + place], used
         if step == NEXT_UPPER or step == NEXT_LOWER:
             next_case = TO_UPPER if step == NEXT_UPPER else TO_LOWER
         elif step < 0:
             case = step
+        elif step < GROUP_ZERO and used < out.room:
+            out.data[used] = step
+            used += 1
         elif 0 <= step - GROUP_ZERO <= record[GROUPS]:
-            start, end = spans[2 * (step - GROUP_ZERO)], spans[2 * (step - GROUP_ZERO) + 1]
-        for i in range(start, min(end, start + out.room - used)):
-            byte, wanted = (
-                step if step < GROUP_ZERO else text.data[i],
-                case if next_case == END_CASE else next_case,
-            )
-            out.data[used] = (
-                upper_byte(byte) if wanted == TO_UPPER else lower_byte(byte) if wanted == TO_LOWER else byte
-            )
-            used, next_case = used + 1, END_CASE
+            first, end = spans[2 * (step - GROUP_ZERO)], spans[2 * (step - GROUP_ZERO) + 1]
+            used = appended(out, Text(out.data, used, used), Text(text.data + first, end - first, 0)).used
+        if used > start and (case != END_CASE or next_case != END_CASE):
+            for at in range(start, used):
+                out.data[at] = _in_case(out.data[at], case if next_case == END_CASE else next_case)
+                next_case = END_CASE
     return Text(out.data, used, used)
 
 
 @kernel
 def _changed(out: Out, fault: Ints, room: Bytes, record: int, times: float, source: Text) -> tuple[Text, int]:
     """The new text, and how many changes it has. The spans are those of the last."""
-    text, spans, result, done, start, count = (
-        _padded(room, source),
-        as_ints(room),
-        Text(out.data, 0, 0),
-        0,
-        0,
-        0,
-    )
+    spans, result = as_ints(room), Text(out.data, 0, 0)
     if not record or ints_at(record)[REPLACEMENT_SIZE] < 0:
         fault[0] = 1
         return appended(out, result, source), 0
+    if _cannot_match(room, record, source):
+        return appended(out, result, source), 0
+    text, done, start, count = _padded(room, source), 0, 0, 0
     while (times < 0 or count + 1 <= times) and _found(fault, room, record, text, start):
         result = appended(out, result, sliced(text, done, spans[0] - done))
         result = _with_replacement(out, result, ints_at(record), text, spans)
         done, start, count = spans[1], spans[1] + int(spans[1] == spans[0]), count + 1
+    spans[LAST_FOUND] = count
     return appended(out, result, sliced(source, done, source.size - done)), count
 
 
@@ -316,7 +335,7 @@ def call_prxchange_into(
     length_truncated_and_changes: NumberRefs,
 ) -> None:
     """Gives the changed text, its length, whether it was cut, and the number of changes."""
-    out, facts = Out(room + (SPANS_SIZE + MAX_TEXT_LENGTH), MAX_TEXT_LENGTH), length_truncated_and_changes
+    out, facts = Out(room + (WORKPLACE_SIZE + MAX_TEXT_LENGTH), MAX_TEXT_LENGTH), length_truncated_and_changes
     changed, count = _changed_by_id(out, fault, room, ids, matches, id, times, text)
     size = trimmed(changed).used
     result.used[0] = min(size, result.size)
