@@ -99,7 +99,7 @@ class State(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Marks a pointer to this many bytes of the thread's own, whose content is undefined at each call."""
+    """Marks a pointer to this many bytes of the thread's own: zeros, or what an earlier call left."""
 
     size: int
 
@@ -188,6 +188,9 @@ class Routine:
     result is instead counted in the log as arithmetic's is. `quiet_numbers` turns numbers into text as CATS
     does. A "pure" routine depends on its arguments alone; a "deferred" one returns nothing and may run later,
     in row order; a "session" one, the default for those that take the Environment, makes the step serial.
+    A `cost` says that a kernel takes about so many operations whatever it is given, so that it may be called
+    where the program would not have, to save a branch. With `propagate` such a kernel itself gives a missing
+    value for a missing argument, and infinity for an invalid one.
     """
 
     def __init__(
@@ -201,6 +204,7 @@ class Routine:
         at_least: int = 1,
         effect: Effect | None = None,
         in_cas: bool = True,
+        cost: int = 0,
     ) -> None:
         self.name = name
         self.implementation = implementation
@@ -214,6 +218,7 @@ class Routine:
         """How many arguments a parameter that takes all the remaining ones needs."""
         self._effect = effect
         self.in_cas = in_cas
+        self.cost = cost
 
     @lazy
     def _hints(self) -> dict[str, Any]:

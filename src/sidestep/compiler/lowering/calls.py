@@ -16,7 +16,15 @@ from sidestep.compiler import ir, operations, primitives
 from sidestep.compiler.ir import Const, Expr, Load, Type
 from sidestep.compiler.lowering.context import Lowering, lowers
 from sidestep.compiler.lowering.conversions import DEFAULT_WIDTH, as_number, as_text, formats, formatted
-from sidestep.compiler.lowering.invoking import Argument, Described, Fault, invoke_routine, is_foldable
+from sidestep.compiler.lowering.folds import FOLDS, MOST_FOLDED
+from sidestep.compiler.lowering.invoking import (
+    Argument,
+    Described,
+    Fault,
+    harmless,
+    invoke_routine,
+    is_foldable,
+)
 from sidestep.compiler.lowering.targets import Target, array_named, is_target, target, targets
 from sidestep.compiler.pdv import Variable
 from sidestep.compiler.primitives import call, expr, joined, op
@@ -164,7 +172,7 @@ def call_routine(low: Lowering, routine: Routine, arguments: list[Argument], at:
     if result is None:
         result, fault = invoke_routine(low, Bound(routine), arguments)
         if fault.place:
-            with low.when(fault.happened, cold=True):
+            with low.when(fault.happened, ir.Rarity.NOTES):
                 _report(low, routine, fault, at)
     if result is not None and result.type is Type.TEXT:
         result.length = routine.result_length(lengths)
@@ -203,32 +211,42 @@ def constant_at(values: Sequence[float] | Sequence[bytes], index: Expr) -> Expr:
 
 
 def _numeric_call(low: Lowering, routine: Routine, arguments: list[Argument], at: Position) -> Expr:
+    def checked(value: Expr | float) -> Expr:
+        return call(operations.checked, value, tally, counts=True)
+
+    values, tally = [argument for argument in arguments if isinstance(argument, Expr)], low.tally(at)
+    if routine.name in FOLDS and len(arguments) == len(values) <= MOST_FOLDED:
+        folded = FOLDS[routine.name](low, [low.stable(each) for each in values])
+        return low.copy(checked(folded) if routine.counts_missing else folded)
     result, done, missing = low.temporary(Type.NUMBER), low.new_block(), []
-    tally = low.tally(at)
     for place, argument in enumerate(arguments):
         is_known = isinstance(argument, Const) and argument.value == argument.value
         if routine.propagate and isinstance(argument, Expr) and argument.type is Type.NUMBER and not is_known:
             arguments[place] = argument = low.stable(argument)
             missing.append(op("funo", argument, 0.0))
-    if missing:
+    if missing and not routine.cost:
         with low.when(joined("or", missing), cold=True):
-            low.assign(result, call(operations.checked, MISSING, tally, counts=True))
+            low.assign(result, checked(MISSING))
             low.goto(done)
     value, fault = invoke_routine(low, Bound(routine), arguments)
     assert value is not None
     if routine.counts_missing:
-        low.assign(result, call(operations.checked, value, tally, counts=True))
-        low.fall_into(done)
-        return Load(result)
-    low.assign(result, value)
-    if routine.propagate:
-        invalid = op("not", op("folt", op("fabs", Load(result)), math.inf))
+        low.assign(result, checked(value))
+    elif routine.propagate and routine.cost:
+        value = low.copy(value)
+        with low.when(op("foeq", op("fabs", value), math.inf), ir.Rarity.FAILS_CHECK):
+            _report(low, routine, fault, at)
+        low.assign(result, checked(value))
     else:
-        invalid = call(operations.is_invalid, Load(result))
-    with low.when(fault.also(invalid), ir.Rarity.NOTES):
-        _report(low, routine, fault, at)
-        with low.when(invalid) if fault.place else nullcontext():
-            low.assign(result, call(operations.checked, math.inf, tally, counts=True))
+        low.assign(result, value)
+        if routine.propagate:
+            invalid = op("not", op("folt", op("fabs", Load(result)), math.inf))
+        else:
+            invalid = harmless(3, operations.is_invalid, Load(result))
+        with low.when(fault.also(invalid), ir.Rarity.NOTES):
+            _report(low, routine, fault, at)
+            with low.when(invalid) if fault.place else nullcontext():
+                low.assign(result, checked(math.inf))
     low.fall_into(done)
     return Load(result)
 

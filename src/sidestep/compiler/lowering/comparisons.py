@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from struct import pack
 
 from sidestep.base.errors import Position, SASError
+from sidestep.base.values import MISSING_LETTERS, missing_letter
 from sidestep.compiler import ir, operations
 from sidestep.compiler.ir import Block, Const, Expr, Load, Primitive, Type
 from sidestep.compiler.lowering.context import Lowering
 from sidestep.compiler.lowering.conversions import as_number
+from sidestep.compiler.lowering.invoking import harmless
 from sidestep.compiler.lowering.targets import array_named
 from sidestep.compiler.primitives import call, expr, joined, op
-from sidestep.native.values import compare_text, number_key, padded_word, sliced, trimmed_length
+from sidestep.native.values import compare_text, missing_rank, number_key, padded_word, sliced, trimmed_length
 from sidestep.syntax import expressions as ast
 
 MIRRORED = {"=": "=", "^=": "^=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -118,6 +120,9 @@ def compare(low: Lowering, operator: str, left: Expr, right: Expr, prefix: bool 
         operator, left, right = MIRRORED[operator], right, left
     if left.type is Type.NUMBER and isinstance(right, Const) and right.value == right.value:
         return op(WITH_CONSTANT[operator], left, right)
+    if left.type is Type.NUMBER and isinstance(right, Const):
+        rank = MISSING_LETTERS.index(missing_letter(right.value)) - 1
+        return op(BY_ORDER[operator], harmless(3, missing_rank, left), rank)
     if operator == "^=":
         return op("not", compare(low, "=", left, right, prefix))
     if left.type is Type.NUMBER:
@@ -199,9 +204,12 @@ def _starts_with_any(low: Lowering, value: Expr, prefixes: list[bytes]) -> Expr:
 def _leads_with_any(low: Lowering, value: Expr, texts: list[bytes]) -> Expr:
     """Whether the value, with its padding, starts with one of these texts of one size, at most a word's."""
     words = sorted({int.from_bytes(text.ljust(WORD_BYTES, b"\0"), "little", signed=True) for text in texts})
-    word = call(padded_word, op("data", value), op("used", value))
-    if len(texts[0]) < WORD_BYTES:
-        word = op("bit_and", word, (1 << 8 * len(texts[0])) - 1)
+    size, parts = len(texts[0]), (op("data", value), op("used", value))
+    if any(text.endswith(b" ") for text in texts):
+        word: Expr = harmless(4, padded_word, *parts)
+        word = op("bit_and", word, (1 << 8 * size) - 1) if size < WORD_BYTES else word
+    else:
+        word = harmless(3, operations.leading_bytes, *parts, size)
     if len(words) > MOST_COMPARED_IN_TURN:
         return call(operations.word_in_sorted, word, _words(words), len(words))
     word = low.stable(word) if len(words) > 1 else word

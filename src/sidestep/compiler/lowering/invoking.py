@@ -23,6 +23,7 @@ from sidestep.library.declare import (
     Setting,
     State,
 )
+from sidestep.native.kernel import Kernel
 from sidestep.native.types import Text
 
 RESULT_TYPES: dict[Role | None, Type] = {Role.NUMBER: Type.NUMBER, Role.TEXT: Type.TEXT}
@@ -57,6 +58,14 @@ class Fault(NamedTuple):
 
     def also(self, condition: Expr) -> Expr:
         return op("or", self.happened, condition) if self.place else condition
+
+
+def harmless(cost: int, kernel: Kernel[..., Any], *args: primitives.Operand) -> ir.Call:
+    """A call that is safe where the program would not have made it, and wastes about `cost` operations."""
+    made = call(kernel, *args)
+    assert isinstance(made, ir.Call)
+    made.cost = cost
+    return made
 
 
 class _States(dict[str, ir.Memory]):
@@ -121,7 +130,7 @@ class _KernelCall:
             values += self.given(parameter, given) if parameter.is_given else self.supplied(parameter, given)
         kind = RESULT_TYPES.get(self.routine.result)
         if kind and not self.reads and not self.writes:
-            return call(kernel, *values), self.fault
+            return harmless(self.routine.cost, kernel, *values), self.fault
         results = [low.temporary(kind)] if kind else []
         low.invoke(kernel, values, results, reads=self.reads, writes=self.writes)
         for argument, value in self.changed:

@@ -116,8 +116,9 @@ def _element(low: Lowering, binding: ArrayBinding, subscripts: list[Expr], at: P
         offset = low.stable(call(operations.subscript_offset, subscript, first))
         inside = op("below", offset, sizes[dimension])
         message = f"Array subscript out of range: {{0}} is outside {first} to {high} in {binding.array.name}."
-        low.fail_if(op("not", inside), message, at, subscript)
-        # A scout leaves the check out, so the index has to be safe without it.
+        with low.when(op("not", inside), ir.Rarity.NOTES):
+            low.fail_if(expr(True), message, at, subscript)
+        # A scout or a hasty variant leaves the check out, so the index has to be safe without it.
         varying.append(op("mul", select(inside, offset, 0), stride))
     index = expr(known)
     for term in varying:

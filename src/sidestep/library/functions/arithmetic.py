@@ -6,7 +6,7 @@ from typing import Annotated
 from sidestep.base.values import MISSING, missing_value
 from sidestep.library.declare import INVALID, OMITTED, OMITTED_RANK, State, function
 from sidestep.library.functions._logarithms import common_logarithm
-from sidestep.native.intrinsics import ceil, floor, fmod, round_half_away, trunc
+from sidestep.native.intrinsics import ceil, floor, fmod, lesser, round_half_away, trunc
 from sidestep.native.kernel import inline_kernel, kernel
 from sidestep.native.types import Ints, Numbers
 from sidestep.native.values import missing_rank
@@ -19,25 +19,25 @@ EXACT_INTEGERS = 2.0**53
 PLUS_INFINITY, MINUS_INFINITY, UNDEFINED = map(missing_value, "IM_")
 
 
-@function("ABS")
+@function("ABS", cost=1)
 @inline_kernel
 def absolute(x: float) -> float:
     """The absolute value."""
     return abs(x)
 
 
-@function("SIGN")
+@function("SIGN", cost=4)
 @inline_kernel
 def sign(x: float) -> float:
     """-1, 0 or 1, as the number is negative, zero or positive."""
-    return 1.0 if x > 0 else -1.0 if x < 0 else 0.0
+    return 1.0 if x > 0 else -1.0 if x < 0 else 0.0 if x == 0 else x
 
 
-@function("SQRT")
+@function("SQRT", cost=8)
 @inline_kernel
 def sqrt(x: float) -> float:
     """The square root."""
-    return math.sqrt(x)
+    return math.inf if x < 0 else math.sqrt(x)
 
 
 @function("EXP")
@@ -61,7 +61,7 @@ def log10(x: float) -> float:
     return common_logarithm(x)
 
 
-@function("FUZZ")
+@function("FUZZ", cost=5)
 @inline_kernel
 def fuzz(x: float) -> float:
     """The nearest integer if it is within 1E-12, or else the number itself."""
@@ -69,42 +69,42 @@ def fuzz(x: float) -> float:
     return nearest + 0.0 if abs(x - nearest) < FUZZ else x
 
 
-@function("FLOOR")
+@function("FLOOR", cost=5)
 @inline_kernel
 def fuzzed_floor(x: float) -> float:
     """The greatest integer that is not larger, or is larger by about 1E-12 at most."""
     return floor(x) + (1.0 if x - floor(x) >= NEARLY_ONE else 0.0)
 
 
-@function("CEIL")
+@function("CEIL", cost=6)
 @inline_kernel
 def fuzzed_ceil(x: float) -> float:
     """The least integer that is not smaller, or is smaller by about 1E-12 at most."""
     return 0.0 - fuzzed_floor(-x)
 
 
-@function("INT")
+@function("INT", cost=7)
 @inline_kernel
 def integer(x: float) -> float:
     """The integer part, with the tolerance of FLOOR."""
     return math.copysign(fuzzed_floor(abs(x)), x) + 0.0
 
 
-@function("INTZ")
+@function("INTZ", cost=2)
 @inline_kernel
 def intz(x: float) -> float:
     """The integer part."""
     return trunc(x) + 0.0
 
 
-@function("FLOORZ")
+@function("FLOORZ", cost=1)
 @inline_kernel
 def floorz(x: float) -> float:
     """The greatest integer that is not larger."""
     return floor(x)
 
 
-@function("CEILZ")
+@function("CEILZ", cost=2)
 @inline_kernel
 def ceilz(x: float) -> float:
     """The least integer that is not smaller."""
@@ -124,32 +124,33 @@ def _as_fraction(unit: float, seek_decimal: bool) -> tuple[float, float]:
 
 @inline_kernel
 def _rounded(x: float, unit: float, is_fuzzed: bool, halves_to_even: bool) -> float:
-    if unit <= 0:
-        return INVALID
+    if not 0 < unit < math.inf:
+        return math.inf if x == x and unit == unit else MISSING
     numerator, denominator = _as_fraction(unit, is_fuzzed)
     units = abs(x) * denominator if numerator == 1 else abs(x) / unit
-    whole, slack = floor(units), min(1e-6, units * FUZZ) if is_fuzzed else 0.0
+    whole, slack = floor(units), lesser(1e-6, units * FUZZ) if is_fuzzed else 0.0
     past_half = units - whole - 0.5
     stays_even = halves_to_even and past_half <= slack and whole == 2 * floor(whole / 2)
     whole += 1.0 if past_half >= -slack and not stays_even else 0.0
-    return math.copysign(whole * numerator / denominator, x) + 0.0 if units < EXACT_INTEGERS else x
+    is_sure = unit == 1 or units < EXACT_INTEGERS
+    return math.copysign(whole * numerator / denominator, x) + 0.0 if is_sure else x
 
 
-@function("ROUND")
+@function("ROUND", cost=12)
 @inline_kernel
 def round_away(x: float, unit: float = 1.0) -> float:
     """The nearest multiple of a unit; what is about halfway goes away from zero."""
     return _rounded(x, unit, True, False)
 
 
-@function("ROUNDE")
+@function("ROUNDE", cost=16)
 @inline_kernel
 def rounde(x: float, unit: float = 1.0) -> float:
     """The nearest multiple of a unit; what is about halfway goes to the even one."""
     return _rounded(x, unit, True, True)
 
 
-@function("ROUNDZ")
+@function("ROUNDZ", cost=14)
 @inline_kernel
 def roundz(x: float, unit: float = 1.0) -> float:
     """The nearest multiple of a unit; what is exactly halfway goes to the even one."""
@@ -208,7 +209,7 @@ def divide(x: float, y: float) -> float:
     return PLUS_INFINITY if quotient == math.inf else MINUS_INFINITY if quotient == -math.inf else quotient
 
 
-@function("IFN", propagate=False)
+@function("IFN", propagate=False, cost=4)
 @inline_kernel
 def ifn(condition: float, if_true: float, if_false: float, if_missing: float = OMITTED) -> float:
     """One of two numbers, by a condition; or a third if the condition is missing."""
