@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from storage.helpers import awkward_table, library, numbers, read, save, table_of, values, workspace
@@ -150,11 +151,27 @@ def test_arrow_types():
 
 
 @pytest.mark.parametrize(
-    "column", [[2**53 + 1], [2**63 - 1], [[1]], ["x" * 32768], [decimal.Decimal(10**17 + 1)]]
+    "column", [[2**53 + 1], [-(2**53) - 1], [2**63 - 1], [[1]], ["x" * 32768], [decimal.Decimal(10**17 + 1)]]
 )
 def test_what_sas_cannot_hold_is_refused_by_column(column):
     with pytest.raises(SASError, match="Column odd"):
         from_arrow(pa.table({"odd": column}))
+
+
+def test_long_columns_with_nulls_and_dictionaries(tmp_path):
+    words = ["", "a ", None, "x" * 40, "é"]
+    source = {
+        "whole": [None if row % 7 == 2 else row - 2**53 for row in range(3000)],
+        "real": [None if row % 5 else row / 4 for row in range(3000)],
+        "word": [words[row * row % 11 % 5] for row in range(3000)],
+        "id": [f"{row} " * (row == 2999) for row in range(3000)],
+    }
+    expected = source | {name: [(text or "").rstrip() for text in source[name]] for name in ("word", "id")}
+    table = pa.table(source)
+    pq.write_table(table, tmp_path / "t.parquet")
+    assert values(library(tmp_path).open("t")) == expected
+    coded = table.set_column(2, "word", table["word"].dictionary_encode()).slice(3)
+    assert values(from_arrow(coded)) == {name: column[3:] for name, column in expected.items()}
 
 
 def test_numbers_are_shared_with_python():

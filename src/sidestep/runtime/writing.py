@@ -18,7 +18,7 @@ from sidestep.native.values import SLACK_BYTES
 from sidestep.runtime.chunks import TableChunk
 from sidestep.runtime.service import Service
 from sidestep.runtime.share import Share
-from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE
+from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, with_nulls
 from sidestep.storage.batching import batch_bytes, empty_batch
 from sidestep.storage.buffers import allocate
 from sidestep.storage.filtering import take_each_in_order
@@ -161,7 +161,7 @@ class OutputService(Service[Output]):
             plain = pa.Array.from_buffers(NUMBER_TYPE, count, [None, values])
             marks = whole.slice(8 * WORD_ROWS * room.words, 8 * words)
             marks = marks if values.address == whole.address else _copied(marks, marks.size)
-            yield plain, pa.Array.from_buffers(NUMBER_TYPE, count, [marks, values]) if done else None
+            yield plain, with_nulls(plain, marks) if done else None
 
     def _text(self, share: Share, room: _Room, variable: Variable, count: int) -> Columns:
         column = self.part.written[variable]

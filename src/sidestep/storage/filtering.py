@@ -28,7 +28,7 @@ from sidestep.native.intrinsics import (
 from sidestep.native.kernel import address_of, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Int32s, Ints
 from sidestep.native.values import SLACK_BYTES, copy_over
-from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses, as_string
+from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses, as_string, with_nulls
 from sidestep.storage.buffers import allocate
 from sidestep.storage.gather import take, take_batch
 from sidestep.storage.outgoing import WORD_ROWS, mark_words
@@ -223,9 +223,7 @@ def take_each_in_order(choices: Sequence[tuple[Batch, NDArray[np.int32]]]) -> li
         (batch, rows), (_, out, extra), words = choices[number], tasks[number, place], outcomes[number, place]
         if not words[ROOM]:
             plain = pa.Array.from_buffers(NUMBER_TYPE, len(rows), [None, out])
-            if not words[HAS_MISSING]:
-                return plain, plain
-            return plain, pa.Array.from_buffers(NUMBER_TYPE, len(rows), [extra, out])
+            return plain, with_nulls(plain, extra) if words[HAS_MISSING] else plain
         if words[USED] < 0:
             text = take(batch.columns[place], rows)
         else:

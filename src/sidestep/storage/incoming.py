@@ -9,10 +9,14 @@ from pyarrow import types
 
 from sidestep.base.errors import SASError
 from sidestep.base.schema import Column, FormatSpec
-from sidestep.base.values import MAX_TEXT_LENGTH, MISSING
-from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, number_array, numbers_of, text_array
-from sidestep.storage.batching import longest_text, text_parts
+from sidestep.base.values import MAX_TEXT_LENGTH, MISSING, QUIET_NAN_BITS
+from sidestep.native.kernel import kernel
+from sidestep.native.types import Bytes, Floats, Ints
+from sidestep.native.values import BLANK, SLACK_BYTES
+from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, addresses, number_array, numbers_of, text_array
+from sidestep.storage.batching import join_arrays, longest_text, text_parts
 from sidestep.storage.buffers import empty
+from sidestep.storage.filtering import take_in_order
 from sidestep.storage.outgoing import checked_string, mark_missing, validity_of
 from sidestep.storage.table import Batch
 from sidestep.storage.temporal import DAYS_FROM_1960_TO_1970, SECONDS_IN_DAY
@@ -20,6 +24,32 @@ from sidestep.storage.temporal import DAYS_FROM_1960_TO_1970, SECONDS_IN_DAY
 LARGEST_EXACT_INTEGER = 2**53
 _TICKS_IN_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), TEXT_TYPE, pa.binary_view())
+
+
+@kernel
+def _convert_integers(integers: Ints, count: int, out: Floats) -> bool:
+    """Whether all are small enough to be sure of."""
+    bits = 0
+    for i in range(count):
+        out[i] = float(integers[i])
+        bits |= integers[i] + LARGEST_EXACT_INTEGER
+    return 0 <= bits < 2 * LARGEST_EXACT_INTEGER
+
+
+@kernel
+def _fill_nulls(values: Ints, validity: Bytes, offset: int, count: int, out: Ints) -> None:
+    for i in range(count):
+        valid = -(validity[offset + i >> 3] >> (offset + i & 7) & 1)
+        out[i] = values[i] & valid | QUIET_NAN_BITS & ~valid
+
+
+@kernel
+def _any_padded(offsets: Ints, data: Bytes, count: int) -> bool:
+    """For a column that holds some text. An empty value looks at its neighbour."""
+    padded, first = 0, offsets[0]
+    for i in range(count):
+        padded |= data[max(offsets[i + 1] - 1, first)] == BLANK
+    return padded != 0
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
@@ -101,6 +131,8 @@ def native_array(array: pa.Array, name: str) -> pa.Array:
         return native_array(array.storage, name)
     if types.is_dictionary(array.type):
         values = array.dictionary
+        if _is_text(values.type) and (text := _looked_up(values, array.indices)) is not None:
+            return text
         if values.type in (pa.string_view(), pa.binary_view()):
             values = values.cast(TEXT_TYPE)
         return native_array(values.take(array.indices), name)
@@ -112,12 +144,24 @@ def native_array(array: pa.Array, name: str) -> pa.Array:
         return _native_text(array) if len(array) else text_array([])
     if array.null_count == len(array):
         return number_array(np.full(len(array), MISSING))
-    if array.type == NUMBER_TYPE and not array.null_count:
-        return number_array(numbers_of(array))
-    values = _doubles(array, name)
+    values = numbers_of(array) if array.type == NUMBER_TYPE else _doubles(array, name)
     if array.null_count:
-        np.putmask(values, ~validity_of(array), MISSING)
+        given, values = values, empty(len(array), np.float64) if array.type == NUMBER_TYPE else values
+        _fill_nulls.run(given, array.buffers()[0], array.offset, len(array), values)
     return number_array(values)
+
+
+def _looked_up(values: pa.Array, indices: pa.Array) -> pa.Array | None:
+    """None where the indices are unusual or wrong."""
+    if indices.type not in (pa.int32(), pa.uint32()) or not len(indices) or not len(values):
+        return None
+    rows = np.frombuffer(indices.buffers()[1], np.int32, len(indices), 4 * indices.offset)
+    if rows.view(np.uint32).max() >= min(len(values), 2**31):
+        return None
+    rows = np.where(validity_of(indices), rows, np.int32(-1)) if indices.null_count else rows
+    # Text that is far enough from its column's end is copied quicker.
+    padded = join_arrays([_native_text(values), text_array([bytes(SLACK_BYTES)])])
+    return take_in_order(Batch(len(padded), [padded]), rows).columns[0]
 
 
 def _doubles(array: pa.Array, name: str) -> NDArray[np.float64]:
@@ -135,6 +179,8 @@ def _doubles(array: pa.Array, name: str) -> NDArray[np.float64]:
     letter = "f" if types.is_floating(kind) else "u" if types.is_unsigned_integer(kind) else "i"
     width = kind.bit_width // 8
     stored = np.frombuffer(array.buffers()[1], f"{letter}{width}", len(array), array.offset * width)
+    if kind == pa.int64() and _convert_integers.run(stored, len(stored), result):
+        return result
     with np.errstate(invalid="ignore"):
         result[:] = stored
     if types.is_date(kind):
@@ -176,7 +222,7 @@ def _native_text(array: pa.Array) -> pa.Array:
             return _native_text(array.take(_row_numbers(len(array))))  # This empties the nulls.
     buffers = [None, *array.buffers()[1:]]
     text = pa.Array.from_buffers(TEXT_TYPE, len(array), buffers, offset=array.offset)
-    if not len(data) or not np.any(data.take(offsets[1:] - (offsets[0] + 1)) == ord(" ")):
+    if not len(data) or not _any_padded.run(*addresses(text), len(text)):
         return text
     import pyarrow.compute as pc
 

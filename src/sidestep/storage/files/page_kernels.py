@@ -1,8 +1,15 @@
 """The loops of Parquet's encodings."""
 
-from sidestep.native.intrinsics import as_int32s, as_ints, compare_bytes, loose_word, shift_right_unsigned
+from sidestep.base.values import TAG_SHIFT
+from sidestep.native.intrinsics import (
+    as_int32s,
+    as_ints,
+    compare_bytes,
+    loose_word,
+    shift_right_unsigned,
+)
 from sidestep.native.kernel import inline_kernel, kernel
-from sidestep.native.types import Bytes, Int32s, Ints
+from sidestep.native.types import Bytes, Floats, Int32s, Ints
 from sidestep.native.values import copy_bytes
 
 MIXER = 0x2545_F491_4F6C_DD1D
@@ -19,6 +26,15 @@ def keep_present(words: Ints, present: Bytes, count: int, out: Ints) -> int:
         out[kept] = words[i]
         kept += present[i]
     return kept
+
+
+@kernel
+def any_special(values: Floats, count: int) -> bool:
+    """Whether a missing value is other than the plain one."""
+    bits = 0
+    for i in range(count):
+        bits |= as_ints(values)[i] & -(values[i] != values[i])
+    return bits >> TAG_SHIFT & 0xFF != 0
 
 
 @kernel

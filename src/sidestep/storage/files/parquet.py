@@ -31,15 +31,24 @@ LARGEST_WHOLE_GROUP = 4
 STREAM_BUFFER_BYTES = 1 << 20
 
 
-def _opened(file: DataFile, metadata: pq.FileMetaData | None = None, buffer_size: int = 0) -> pq.ParquetFile:
+def _opened(
+    file: DataFile, metadata: pq.FileMetaData | None = None, buffer_size: int = 0, coded: Sequence[str] = ()
+) -> pq.ParquetFile:
     return pq.ParquetFile(
         file.native,
         metadata=metadata,
         buffer_size=buffer_size,
-        binary_type=TEXT_TYPE,
+        read_dictionary=coded or None,
+        binary_type=None if coded else TEXT_TYPE,  # pyarrow ignores `read_dictionary` beside it.
         pre_buffer=file.descriptor is None and not buffer_size,
         page_checksum_verification=True,
     )
+
+
+def _is_coded_text(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Whether it is mostly numbers in a dictionary, which we look up quicker than pyarrow does."""
+    is_text = chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page
+    return bool(is_text and chunk.total_uncompressed_size < 4 * chunk.num_values)
 
 
 def _attributes(file: DataFile, metadata: pq.FileMetaData) -> Attributes | None:
@@ -131,8 +140,13 @@ class ParquetTable(FileTable):
         def is_large(number: int) -> bool:
             return bool(self.groups[number].num_rows > LARGEST_WHOLE_GROUP * batch_rows(number))
 
+        def opened(number: int, buffer_size: int = 0) -> pq.ParquetFile:
+            chunks = map(self.groups[number].column, places)
+            coded = [name for name, chunk in zip(names, chunks, strict=True) if _is_coded_text(chunk)]
+            return _opened(self.file, self.metadata, buffer_size, coded)
+
         def whole(number: int) -> list[Batch]:
-            table = _opened(self.file, self.metadata).read_row_group(number, names, use_threads=False)
+            table = opened(number).read_row_group(number, names, use_threads=False)
             return list(self._converted(number, places, table.select(names).to_batches()))
 
         for large, numbers in groupby(groups, is_large):
@@ -141,8 +155,8 @@ class ParquetTable(FileTable):
                     yield from batches
                 continue
             for number in numbers:
-                opened = _opened(self.file, self.metadata, STREAM_BUFFER_BYTES)
-                parts = opened.iter_batches(batch_rows(number), [number], names, self.resources.threads > 1)
+                stream = opened(number, STREAM_BUFFER_BYTES)
+                parts = stream.iter_batches(batch_rows(number), [number], names, self.resources.threads > 1)
                 yield from self._converted(number, places, (part.select(names) for part in parts))
 
     def _converted(
@@ -153,13 +167,17 @@ class ParquetTable(FileTable):
         start = 0
         for part in parts:
             columns = list(map(self._native, part.columns, part.schema.names))
+            nullable = [
+                column if pa.types.is_integer(stored.type) and not stored.null_count else None
+                for column, stored in zip(columns, part.columns, strict=True)
+            ]
             for index, (rows, values) in patches.items():
                 low, high = rows.searchsorted([start, start + len(part)])
                 patched = numbers_of(columns[index]).copy()
                 patched[rows[low:high] - start] = values[low:high]
                 columns[index] = number_array(patched)
             start += len(part)
-            yield Batch(len(part), columns)
+            yield Batch(len(part), columns, nullable)
         if start != self.groups[group].num_rows:
             raise self.file.damaged(f"its row group {group + 1} lacks rows")
 

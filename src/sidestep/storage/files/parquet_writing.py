@@ -23,6 +23,7 @@ from sidestep.storage.batching import batch_bytes, concatenate, split, usual_row
 from sidestep.storage.files import thrift
 from sidestep.storage.files.attributes import KEY, WRITER_MARK, Attributes, Patch, pack_patch, seal
 from sidestep.storage.files.datafile import Settings
+from sidestep.storage.files.page_kernels import any_special
 from sidestep.storage.files.parquet import ParquetTable
 from sidestep.storage.files.parquet_pages import encode_column
 from sidestep.storage.incoming import native_array
@@ -80,7 +81,10 @@ def _shown(batch: Batch, place: int, kind: pa.DataType, first: bool) -> pa.Array
 
 
 def _inexact_rows(array: pa.Array, shown: pa.Array) -> NDArray[np.intp]:
-    if array.type == TEXT_TYPE or (shown.type == NUMBER_TYPE and not shown.null_count):
+    if array.type == TEXT_TYPE or (
+        shown.type == NUMBER_TYPE
+        and not (shown.null_count and any_special.run(numbers_of(array), len(array)))
+    ):
         return np.empty(0, np.intp)
     values = numbers_of(array)
     bits, missing = values.view(np.int64), values != values
