@@ -53,6 +53,7 @@ class _Room:
         self.data: dict[Variable, pa.Buffer] = {}
         self.starts = np.empty(0, np.int64)
         """The addresses of the numeric columns."""
+        self.ran_out = False
         self.taken: Batch | None = None
         """The columns that are passed on, if they were gathered along with another output's."""
         self.origins: pa.Buffer | None = None
@@ -90,7 +91,9 @@ class OutputService(Service[Output]):
         run.check_cancelled(share)
         room: _Room | None = share.data.get(self)
         count = share.get(self.part.count)
-        self._pass_on(share, [self])
+        if room:
+            room.ran_out = True
+        self.drain(share)
         if room and not share.leads and count < room.rows:
             # Text ran out, but the code counts on room for the rest of its rows.
             self.provide(
@@ -127,14 +130,10 @@ class OutputService(Service[Output]):
             share.set(part.origins, room.origins.address)
 
     def drain(self, share: Share) -> None:
-        self._pass_on(share, [each for each in self.run.services.values() if isinstance(each, OutputService)])
-
-    def _pass_on(self, share: Share, outputs: list[OutputService]) -> None:
-        """Commit the rows that have been written. `outputs` have their passed columns gathered at once."""
         part = self.part
         if not (count := share.get(part.count)):
             return
-        passed = self._passed(share, count, outputs)
+        passed = self._passed(share, count)
         room: _Room = share.data.pop(self)
         if part.tile:
             empty_tile.run(share.address(part.tile), len(self.numbers), count - 1)
@@ -172,17 +171,25 @@ class OutputService(Service[Output]):
         buffers = [None, _fitted(room.values[variable], 8 * (count + 1)), _fitted(room.data[variable], used)]
         return pa.Array.from_buffers(TEXT_TYPE, count, buffers), None
 
-    def _passed(self, share: Share, count: int, outputs: list[OutputService]) -> Batch:
+    def _passed(self, share: Share, count: int) -> Batch:
         room: _Room = share.data[self]
         if not self.passed:
             return Batch(count, [])
+        if room.origins is not None and not share.leads and self.part in self.run.prepared.plan.roomy:
+            # No row is written twice, so the first and the last tell whether any is left out.
+            first, last = np.frombuffer(room.origins, np.int32, count)[[0, -1]].tolist()
+            room.first_origin = first if first >= 0 and last - first == count - 1 else None
         if room.first_origin is not None:
             return self._source(share).slice(room.first_origin, room.first_origin + count)
         if not room.taken or room.taken.rows != count:
+            # At the end of a chunk all outputs are drained. Gathering for them together reads it once.
+            outputs = [self] if room.ran_out else self.run.services.values()
             choices = {
                 own: (each._source(share), np.frombuffer(own.origins, np.int32, rows))
                 for each in outputs
-                if (rows := share.get(each.part.count)) and (own := share.data[each]).origins is not None
+                if isinstance(each, OutputService)
+                and (rows := share.get(each.part.count))
+                and (own := share.data[each]).origins is not None
             }
             for own, taken in zip(choices, take_each_in_order(list(choices.values())), strict=True):
                 own.taken = taken
