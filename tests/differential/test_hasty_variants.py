@@ -38,7 +38,7 @@ def table(seed):
 
 def program(seed):
     rng = random.Random(seed)
-    is_wide = rng.random() < 0.2
+    is_wide = seed % 4 == 0
     names = ["x", "y", "x", "y", "2", "0.5"]
 
     def number(depth=2):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import sidestep
+from sidestep.base.crew import THREAD_NAME
 from sidestep.runtime.views.reading import pushed_into
 
 ENDLESS = "data numbers / view=numbers; do k = 1 by 1; twice = 2 * k; output; end; run;"
@@ -24,7 +25,7 @@ def session(tmp_path, monkeypatch):
     with sidestep.Session(threads=2) as opened:
         opened.submit("data src; do x = 1 to 4; output; end; run;")
         yield opened
-    assert set(threading.enumerate()) <= before
+    assert {thread.name for thread in set(threading.enumerate()) - before} <= {THREAD_NAME}
 
 
 def column(session, name, variable):

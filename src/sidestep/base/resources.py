@@ -1,8 +1,8 @@
 """What a session may use of the machine, and the one way to spread work over its threads."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
@@ -38,17 +38,14 @@ class Resources:
             yield from map(work, first)
             yield from map(work, source)
             return
-        from concurrent.futures import ThreadPoolExecutor
+        from sidestep.base.crew import Crew
 
-        pool = ThreadPoolExecutor(self.threads, "sidestep")
-        try:
-            pending = deque(pool.submit(work, item) for item in first)
-            del first
+        with closing(Crew(work, self.threads)) as crew:
+            while first:
+                crew.add(first.pop(0))
             for item in source:
-                pending.append(pool.submit(work, item))
-                if len(pending) > self.threads + MOST_WAITING:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+                crew.add(item)
+                if len(crew.unread) > self.threads + MOST_WAITING:
+                    yield crew.next_result()
+            while crew.unread:
+                yield crew.next_result()

@@ -45,8 +45,8 @@ ret i1 %done
 }}
 !0 = !{{!"branch_weights", i32 1, i32 2000}}
 !1 = !{{!"branch_weights", i32 2000, i32 1}}
-!2 = distinct !{{!2, !3}}
-!3 = !{{!"llvm.loop.interleave.count", i32 2}}"""
+!2 = distinct !{{!2, !{{!"llvm.loop.interleave.count", i32 2}}}}
+!4 = distinct !{{!4, !{{!"llvm.loop.interleave.count", i32 4}}}}"""
 
 
 def scalars(type: Type) -> Sequence[str]:
@@ -333,7 +333,9 @@ class Emitter:
                 f"br label %{'pause' if jump.resume else 'leave'}",
             ]
         elif isinstance(jump, ir.Goto):
-            self.lines.append(f"br label %{jump.targets[0]}" + ", !llvm.loop !2" * jump.interleaves)
+            self.lines.append(
+                f"br label %{jump.targets[0]}" + f", !llvm.loop !{jump.interleaves}" * bool(jump.interleaves)
+            )
         elif isinstance(jump, ir.Branch):
             yes, no = jump.targets
             odds = "" if yes.cold == no.cold else f", !prof !{int(no.cold)}"

@@ -11,11 +11,10 @@ from itertools import count
 
 from sidestep.compiler import ir
 from sidestep.compiler.ir import Assign, Block, Const, Expr, Home, Instruction, Load, Type, Var
+from sidestep.compiler.marking import MOST_ROWS
 from sidestep.compiler.primitives import expr, op
 
-MOST_ROWS = 1024
-"""That a divided loop may be given at a time."""
-COLUMNS_IN_PASS = 6
+COLUMNS_IN_PASS = 4
 MOST_HANDED_ON = 48
 """How many values may wait for a later pass at once. Each takes stack for every row."""
 ELEMENTS = {Type.NUMBER: ("double", "peek_number"), Type.INT: ("i64", "peek_int")}

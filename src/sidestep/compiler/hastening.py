@@ -10,27 +10,26 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Hashable, Iterator, Sequence
-from struct import pack
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from sidestep.compiler import fission, ir, operations
 from sidestep.compiler.flattening import flatten
 from sidestep.compiler.guards import Check, Doubt
 from sidestep.compiler.ir import Assign, Block, Effect, Expr, Home, Instruction, Load, Rarity, Type, Var
+from sidestep.compiler.marking import Marking
 from sidestep.compiler.numbering import without_dead_code
 from sidestep.compiler.planning import Plan, Variant
-from sidestep.compiler.primitives import expr, joined, op, select
+from sidestep.compiler.primitives import expr, joined, op
 from sidestep.compiler.program import Program
 from sidestep.compiler.tracing import Trace
 from sidestep.compiler.unrolling import unrolled
 from sidestep.native.kernel import Kernel
 
 T = TypeVar("T", Expr, Instruction, ir.Jump)
-MOST_COUNTED_PLACES = 24
+MOST_TOTALS = 27
 """Each count of missing values takes a register."""
 COMPARISONS = {operations.number_less: "folt", operations.number_equal: "foeq"}
-NONE_MISSING = -1
 
 
 def hastened(program: Program, plan: Plan, steady: Block, variant: Variant) -> Block | None:
@@ -75,8 +74,8 @@ class _Hastener:
     def __init__(self, program: Program, plan: Plan, counts: bool, in_passes: bool) -> None:
         self.program, self.plan, self.counts, self.in_passes = program, plan, counts, in_passes
         self.doubts, self.results, self.written = _Total(Type.INT), _Total(Type.NUMBER), _Total(Type.NUMBER)
-        self.tallies: dict[_Total, list[Expr]] = {}
-        self.patterns: dict[Hashable, list[Hashable]] = {}
+        self.totals = [self.doubts, self.results, self.written]
+        self.marking = Marking(program, plan.roomy)
         self.code: list[Instruction] = []
         self.row_counts = {column: each.count for each in program.outputs for column in each.written.values()}
 
@@ -104,21 +103,25 @@ class _Hastener:
         loop.jump.targets[1] = finish
         row_end.instructions = [closing := Assign(Var("end of row", Type.BOOL, Home.LOCAL), expr(True))]
         entry.jump, row_end.jump = ir.Goto(loop), ir.Goto(loop)
-        row_end.jump.interleaves = self.plan.rows_are_independent
         flatten(entry, {pointer for output in self.plan.roomy for pointer in output.ports})
-        for block in ir.reachable(entry):
-            row_end = block if closing in block.instructions else row_end
-            self._trace(block)
-        if self.counts and not 0 < len(self.tallies) <= (math.inf if self.in_passes else MOST_COUNTED_PLACES):
+        blocks, body = ir.reachable(entry), loop.jump.targets[0]
+        row_end = next((block for block in blocks if closing in block.instructions), row_end)
+        traces = list(map(self._trace, blocks))
+        self.marking.add_code(self.plan.in_step)
+        tallying, totals = list(self._tallying(traces, body is row_end)), self.totals
+        if self.counts and (not tallying or (len(totals) > MOST_TOTALS and not self.in_passes)):
             return None
-        totals = [self.doubts, self.results, self.written, *self.tallies]
-        entry.instructions = [Assign(total.all, total.zero) for total in totals]
-        body = loop.jump.targets[0]
+        # With bytes to store, LLVM takes so many rows at a time that twice that would not fit its registers.
+        row_end.jump.interleaves = 2 * (self.plan.rows_are_independent and not self.marking.closing)
+        entry.instructions = [*self.marking.opening, *(Assign(total.all, total.zero) for total in totals)]
         body.instructions[:0] = [Assign(total.row, total.zero) for total in totals]
         row_end.instructions += [total.carried_on() for total in totals]
         was_right = joined("and", [op("eq", Load(self.doubts.all), 0), self.results.is_finite])
         finish.jump = ir.Branch(was_right, pause, give_up)
-        pause.instructions, pause.jump = list(self._reports()), ir.Exit(resume)
+        pause.instructions, pause.jump = (
+            [*self.marking.report(self.written.is_finite), *tallying],
+            ir.Exit(resume),
+        )
         if self.in_passes:
             kept = {*self.plan.refreshed, *(total.all for total in totals)}
             if body is not row_end or not fission.divide(entry, kept):
@@ -134,38 +137,32 @@ class _Hastener:
                 last_row = op("max", op("sub", Load(output.count), 1), 0)
                 yield ir.Invoke(move, [ir.Address(output.tile), expr(len(output.numbers)), last_row], [])
 
-    def _trace(self, block: Block) -> None:
+    def _trace(self, block: Block) -> Trace:
         trace = Trace(self.counts)
         for instruction in block.instructions:
             trace.take(instruction)
         block.jump = trace.rewritten(block.jump)
         self.results.add(trace, trace.results())
-        patterns, unproved = trace.missing_patterns()
+        stores, unproved = trace.stores()
         self.written.add(trace, unproved)
-        for column, pattern in patterns:
-            self.patterns.setdefault(column, []).append(pattern)
+        for stored in stores:
+            self.marking.note(block, stored)
         self.doubts.add(trace, [trace.any_of(trace.doubts)] if trace.doubts else [])
-        totals: dict[int, _Total] = {}
-        for condition, tally in trace.counted:
-            if condition not in totals:
-                totals[condition] = _Total(Type.INT)
-                totals[condition].add(trace, [condition])
-            self.tallies.setdefault(totals[condition], []).append(tally)
         block.instructions = trace.code
+        return trace
 
-    def _reports(self) -> Iterator[Instruction]:
-        """What it leaves in the port after rows that it got right."""
-        for total, tallies in self.tallies.items():
-            for tally in tallies:
-                yield ir.Poke("i64", tally, expr(0), op("add", op("peek_int", tally, 0), Load(total.all)))
-        models: list[int] = []
-        for output in self.program.outputs:
-            first: dict[Hashable, int] = {}
-            for place, variable in enumerate(output.numbers):
-                pattern = tuple(self.patterns.get(output.written[variable], ()))
-                models.append(first.setdefault(pattern, place) if any(pattern) else NONE_MISSING)
-        table, known = ir.Const(Type.POINTER, pack(f"{len(models)}q", *models)), self.program.missing_alike
-        yield Assign(known, select(self.written.is_finite, table, Load(known)))
+    def _tallying(self, traces: Sequence[Trace], is_straight: bool) -> Iterator[Instruction]:
+        """Adds the counting to the loop, and gives what brings the tallies up to date after it."""
+        counts = dict(self.marking.counts) if is_straight else {}
+        for trace in traces:
+            for condition, tally in trace.counted:
+                if (trace, condition) not in counts:
+                    self.totals.append(total := _Total(Type.INT))
+                    total.add(trace, [condition])
+                    counts[trace, condition] = Load(total.all)
+                yield ir.Poke(
+                    "i64", tally, expr(0), op("add", op("peek_int", tally, 0), counts[trace, condition])
+                )
 
     def _jump(self, jump: ir.Jump) -> ir.Jump:
         if not isinstance(jump, ir.Branch) or not (rarity := jump.targets[0].rarity):

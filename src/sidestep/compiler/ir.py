@@ -15,6 +15,8 @@ from sidestep.native.kernel import Kernel
 
 
 class Type(Enum):
+    __hash__ = object.__hash__  # Enum's own is in Python, and types key many tables.
+
     NUMBER = "double"
     INT = "i64"
     BOOL = "i1"
@@ -308,8 +310,8 @@ class Host(Instruction):
 class Jump:
     args: Sequence[Expr] = ()
     targets: list[Block]
-    interleaves = False
-    """Where it closes a loop: whether LLVM should overlap two repeats, to hide long chains of operations."""
+    interleaves = 0
+    """Where it closes a loop: 2 or 4 repeats for LLVM to overlap, to hide long chains of operations."""
     at: Position | None = None
 
 

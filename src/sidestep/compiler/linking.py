@@ -36,27 +36,32 @@ def _is_inlined(kernel: Kernel[..., Any]) -> bool:
     return len(kernel.bitcode) <= LARGEST_INLINED_BITCODE if kernel.inline is None else kernel.inline
 
 
-def _object_code(text: str, kernels: list[Kernel[..., Any]], optimized: bool) -> bytes:
+def _object_code(text: str, kernels: list[Kernel[..., Any]], optimized: bool, prefetch: int) -> bytes:
     """The names of the kernels that it calls, a newline, and the code."""
     inlined = [kernel for kernel in kernels if optimized and _is_inlined(kernel)]
     module = jit.parse(text, [kernel.bitcode for kernel in inlined], ["run"] if optimized else None)
     if optimized:
         jit.optimize(module, 2)
     called = " ".join(kernel.symbol for kernel in kernels if kernel not in inlined)
-    return called.encode() + b"\n" + jit.object_code(module, 2 if optimized else 0)
+    return called.encode() + b"\n" + jit.object_code(module, 2 if optimized else 0, prefetch)
 
 
 @collector_paused()
 def machine_code(
-    layout: Layout, entry: ir.Block, optimized: bool, saved: Collection[ir.Place] | None = None
+    layout: Layout,
+    entry: ir.Block,
+    optimized: bool,
+    saved: Collection[ir.Place] | None = None,
+    prefetch: int = 0,
 ) -> Code:
+    """`prefetch` is as for `jit.object_code`."""
     emitter = Emitter(layout, optimized)
     text = emitter.module(entry, saved)
-    key = cache.digest(text, str(optimized), jit.target_name())
+    key = cache.digest(text, f"{optimized} {prefetch}", jit.target_name())
     with jit.lock:
         if key not in _loaded:
             if (content := cache.read(f"steps/{key}")) is None:
-                content = _object_code(text, list(emitter.kernels), optimized)
+                content = _object_code(text, list(emitter.kernels), optimized, prefetch)
                 cache.write(f"steps/{key}", content)
                 if key.startswith("00"):
                     cache.prune("steps", MOST_STEPS_ON_DISK)

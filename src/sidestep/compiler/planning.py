@@ -342,7 +342,12 @@ class _Planner:
                 self._adding(each, is_hopeful) if each in sums else [each] for each in block.instructions
             )
             block.instructions = [new for step in steps for new in step]
-        return copies[model]
+        head, row_end = copies[model], Block(max(block.number for block in copies) + 1)
+        for block in copies.values():
+            block.jump.targets = [row_end if each is head else each for each in block.jump.targets]
+        row_end.jump = ir.Goto(head)
+        row_end.jump.interleaves = 4
+        return head
 
     def _adding(self, total: Instruction, is_hopeful: bool) -> list[Instruction]:
         addend, program = total.args[0].args[1], self.program

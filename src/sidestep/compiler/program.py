@@ -226,9 +226,8 @@ class Program:
         self.error_limit = builder.var("error limit", Type.INT, Home.PORT)
         self.fuel = builder.var("fuel", Type.INT, Home.PORT)
         """Loop repeats until the host is next asked whether to go on."""
-        self.missing_alike = builder.var("missing alike", Type.POINTER, Home.PORT)
-        """A variant may leave a word here for each numeric column that it wrote: the first column of that
-        output that is missing in the same rows, or -1 if it has no missing value."""
+        self.column_states = builder.var("column states", Type.POINTER, Home.PORT)
+        """A variant may leave a byte here for each numeric column that it writes; see `marking`."""
         self.unoptimized = builder.var("unoptimized", Type.BOOL, Home.PORT)
         """True, but optimised variants assume otherwise, and so never pause in a loop."""
         self.unoptimized.initial = True

@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from sidestep.base.values import MISSING
 from sidestep.compiler import ir
@@ -25,6 +26,15 @@ NEVER: Conditions = frozenset()
 LARGEST_MASK, MOST_ALTERNATIVES, DEEPEST_CHOICE = 8, 4, 4
 
 
+class Stored(NamedTuple):
+    """A number that goes to an output. Those with equal patterns are missing together, and None is never."""
+
+    column: Hashable
+    row: Expr
+    is_missing: Expr
+    pattern: Hashable
+
+
 class Trace(Numbering):
     def __init__(self, tests_inputs: bool) -> None:
         self.tests_inputs = tests_inputs
@@ -32,7 +42,7 @@ class Trace(Numbering):
         self.doubts: list[int] = []
         self.counted: list[tuple[int, Expr]] = []
         """Conditions, each with the tally that counts it."""
-        self.written: list[tuple[ir.Poke, int]] = []
+        self.written: list[tuple[Hashable, int, int]] = []
         self._needs: dict[int, list[Conditions]] = {}
         self._finite: dict[int, list[Conditions]] = {}
         """For each node, alternative conditions under which it is known to be finite."""
@@ -70,7 +80,8 @@ class Trace(Numbering):
             self.assign(instruction.results[0], self._checked(instruction))
         else:
             if isinstance(instruction, ir.Poke) and instruction.column:
-                self.written.append((instruction, self.number(instruction.args[2])))
+                row, number = map(self.number, instruction.args[1:])
+                self.written.append((instruction.column, row, number))
             super().take(instruction)
 
     def _checked(self, check: Check) -> int:
@@ -134,20 +145,17 @@ class Trace(Numbering):
     def _only_where(self, conditions: Conditions, number: int) -> int:
         return self.operation("select", self.all_of(conditions), number, self.constant(0.0))
 
-    def missing_patterns(self) -> tuple[list[tuple[Hashable, Hashable]], list[int]]:
-        """Follows `results`. Gives each written column with a pattern, and numbers that must be finite.
-
-        If they are, columns with equal patterns are missing in the same rows, and those with None in none.
-        """
-        patterns: list[tuple[Hashable, Hashable]] = []
-        unproved, uses = [], Counter(self.masks[number] for _, number in self.written)
-        for poke, number in self.written:
-            mask = self.masks[number]
-            if mask and uses[mask] == 1:
-                patterns.append((poke.column, poke))
-                continue
-            patterns.append((poke.column, (self, mask) if mask else None))
-            conditions = self.parts(self.any_of(mask), False)
-            if not self._is_finite(number, conditions, DEEPEST_CHOICE):
-                unproved.append(self._only_where(conditions, number))
-        return patterns, unproved
+    def stores(self) -> tuple[list[Stored], list[int]]:
+        """Follows `results`. Gives what holds of the outputs if these numbers turn out to be finite."""
+        found, unproved = [], []
+        uses = Counter(self.masks[number] for _, _, number in self.written)
+        for column, row, number in self.written:
+            is_missing = self.any_of(mask := self.masks[number])
+            if not self._is_finite(number, conditions := self.parts(is_missing, False), DEEPEST_CHOICE):
+                if mask and uses[mask] == 1:
+                    is_missing = self.operation("funo", number, number)
+                else:
+                    unproved.append(self._only_where(conditions, number))
+            pattern = (self, is_missing) if mask else None
+            found.append(Stored(column, self.value(row), self.value(is_missing), pattern))
+        return found, unproved

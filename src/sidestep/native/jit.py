@@ -22,6 +22,8 @@ def _host() -> tuple[str, str]:
     llvm.set_option("sidestep", "-global-isel=0")
     # A loop over a short array then disappears, with its subscripts and their checks.
     llvm.set_option("sidestep", "-unroll-threshold=800")
+    for option in ("cache-line-size=64", "min-prefetch-stride=8", "max-prefetch-iters-ahead=1000"):
+        llvm.set_option("sidestep", f"-{option}")
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
@@ -69,8 +71,15 @@ def optimize(module: Any, level: int, widen_loops: bool = True) -> None:
     builder.getModulePassManager().run(module, builder)
 
 
-def object_code(module: Any, level: int) -> bytes:
-    return bytes(_machine(level).emit_object(module))
+def object_code(module: Any, level: int, prefetch: int = 0) -> bytes:
+    """On Arm, innermost loops then ask for their arrays' memory about `prefetch` instructions early."""
+    with lock:
+        machine = _machine(level)
+        llvm.set_option("sidestep", f"-prefetch-distance={prefetch}")
+        try:
+            return bytes(machine.emit_object(module))
+        finally:
+            llvm.set_option("sidestep", "-prefetch-distance=0")
 
 
 def load(code: bytes, exports: Sequence[str], imports: Mapping[str, int] | None = None) -> Any:

@@ -7,7 +7,7 @@ pauses, at a read or in a loop, and goes on in optimised code, and on all thread
 from __future__ import annotations
 
 import platform
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -23,12 +23,13 @@ from sidestep.runtime.inputs import InputService
 from sidestep.runtime.prepared import PreparedStep
 from sidestep.runtime.service import Service, service_for
 from sidestep.runtime.share import Cancelled, Share
-from sidestep.storage.batching import LONGEST_ROWS, LONGEST_SCALE, usual_rows
-from sidestep.storage.table import Sink, Table
+from sidestep.storage.batching import LONGEST_ROWS, LONGEST_SCALE, split, usual_rows
+from sidestep.storage.table import Batch, Batches, Sink, Table
 
 WORTHWHILE_WORK = 4_000_000
 """Instructions to run, past which optimising and threads repay their cost."""
-CHUNK_WORK = 200_000_000
+CHUNK_WORK, AMPLE_WORK = 300_000_000, 200_000_000
+"""The most in a chunk, and enough for the Python around a chunk not to count."""
 FEWEST_CHUNK_ROWS, MOST_CHUNK_ROWS = 1024, LONGEST_ROWS
 
 
@@ -150,12 +151,23 @@ class Execution:
 
     def _chunk_rows(self) -> int:
         resources, main = self.env.resources, self.program.main and self.services[self.program.main]
+        expected = main.estimated_rows() if isinstance(main, InputService) else None
+        return self._allowed_rows(-(-expected // (4 * resources.threads)) if expected else MOST_CHUNK_ROWS)
+
+    def _allowed_rows(self, wanted: int) -> int:
         rows = min(MOST_CHUNK_ROWS, int(CHUNK_WORK / self.prepared.cost))
-        if isinstance(main, InputService) and (expected := main.estimated_rows()):
-            rows = min(rows, -(-expected // (4 * resources.threads)))
         widest = max((self.rows_per_output_batch(sink) for sink in self.sinks), default=rows)
-        fewest = max(1, min(FEWEST_CHUNK_ROWS, int(CHUNK_WORK / self.prepared.cost)))
-        return resources.batch_rows or max(fewest, min(rows, widest))
+        fewest = max(1, min(FEWEST_CHUNK_ROWS, rows))
+        return self.env.resources.batch_rows or max(fewest, min(wanted, rows, widest))
+
+    def in_chunks(self, batches: Iterable[Batch], rows: int | None) -> Batches:
+        """Cuts a table of so many rows. A quick step's chunks are longer, while each thread can have one."""
+        for batch in batches:
+            longer = min((rows or 0) // self.env.resources.threads, int(AMPLE_WORK / self.prepared.cost))
+            yield from split(
+                [batch], self._allowed_rows(longer) if longer > self.chunk_rows else self.chunk_rows
+            )
+            rows = rows and rows - batch.rows
 
     def rows_per_output_batch(self, sink: Sink) -> int:
         row_bytes = sum(8 + min(column.length, 64) * column.is_text for column in sink.schema.columns)

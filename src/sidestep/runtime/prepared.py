@@ -24,6 +24,7 @@ MOST_OPTIMIZED_INSTRUCTIONS = 8000
 MOST_OPTIMIZED_LINKS = 100
 """To LLVM each LINK is one more nested loop, which takes it cubic time."""
 MOST_SHAPES_KEPT = 64
+PREFETCHED_ROWS, COST_OF_PASS = 128, 40
 
 
 class _Worked:
@@ -126,7 +127,11 @@ class PreparedStep:
             graph = graphs.get(variant)
             if not graph and self.may_optimize:
                 graph = hastened(self.program, plan, graphs["steady"], variant)
-            return machine_code(self.layout, graph, self.may_optimize, set(plan.refreshed)) if graph else None
+            if not graph:
+                return None
+            row_cost = COST_OF_PASS if variant.endswith("in passes") else int(self.cost)
+            prefetch = 0 if variant == "steady" else PREFETCHED_ROWS * row_cost
+            return machine_code(self.layout, graph, self.may_optimize, set(plan.refreshed), prefetch)
 
         return self._kept(variant, make)
 

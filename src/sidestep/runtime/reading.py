@@ -95,7 +95,7 @@ class TableService(InputService[TableInput]):
         wanted = [*self.places[source], *keys]
         distinct = {place: index for index, place in enumerate(dict.fromkeys(wanted))}
         with closing(table.batches(list(distinct))) as batches:
-            cut = split(batches, None if self._merger else self.run.chunk_rows)
+            cut = split(batches, None) if self._merger else self.run.in_chunks(batches, table.rows)
             if keys and len(self.tables) == 1 and len(self.run.program.inputs) > 1 and table.rows:
                 cut = combining.between_groups(cut, distinct[keys[0]], part.keys[0].descending)
             for batch in cut:

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from struct import pack
 
-from sidestep.compiler import fission
 from sidestep.compiler.emitting import PAUSED
 from sidestep.compiler.ir import Home, Place, Var
 from sidestep.compiler.layout import size_of
+from sidestep.compiler.marking import MOST_ROWS, NONE_MISSING, UNKNOWN
 from sidestep.compiler.planning import Variant
 from sidestep.compiler.program import Program, TableInput
 from sidestep.native.intrinsics import as_ints, bytes_at, copy, fill, floats_at, ints_at, prefetch
@@ -21,16 +21,16 @@ from sidestep.runtime.execution import Execution
 from sidestep.runtime.share import Share
 from sidestep.storage.outgoing import WORD_ROWS, mark_words
 
-STRIP_ROWS, STRIP_BYTES, LINE_BYTES = 2048, 256 << 10, 64
+STRIP_BYTES, LINE_BYTES = 256 << 10, 64
 FOLLOWED_STREAMS = 8
-"""The processor fetches ahead in only about so many columns by itself."""
+"""The processor fetches ahead in only about so many columns by itself. Hasty variants ask for their own."""
 MOST_STREAMS_IN_ONE_PASS = 40
 FEWEST_ROWS_FOR_WIDE_CODE = 100_000
 """Code for each of very many columns, or for each repeat of a loop, takes long to make."""
 MOST_SAVED_BYTES = 32 << 10
 STRIPS_THAT_REPAY = 8
 """A variant that gets this far before it gives up has gained more than its last strip lost."""
-_ROW, _END, _MISSING_ALIKE, _FRAME_START, _FRAME_BYTES, _PORT_START, _PORT_BYTES, _STREAMS = range(8)
+_ROW, _END, _STATES, _FRAME_START, _FRAME_BYTES, _PORT_START, _PORT_BYTES, _STREAMS = range(8)
 """The words that tell the kernel where things are. Then the columns to prefetch: their number, and where each
 one's row, values and text (or 0) are. Then the outputs: their number, and for each where its count and its
 marked rows are, its number of numeric columns, and where the pointers to their values and marks are."""
@@ -52,7 +52,7 @@ def _prefetch_streams(port: Bytes, streams: Ints, rows: int) -> None:
 
 
 @kernel
-def _mark_outputs(port: Bytes, outputs: Ints, missing_alike: int) -> None:
+def _mark_outputs(port: Bytes, outputs: Ints, states: int) -> None:
     output, columns_before = outputs + 1, 0
     for _ in range(outputs[0]):
         marked = as_ints(port + output[1])
@@ -60,17 +60,12 @@ def _mark_outputs(port: Bytes, outputs: Ints, missing_alike: int) -> None:
         for column in range(output[2]):
             values, marks = as_ints(port + output[3 + 2 * column]), as_ints(port + output[4 + 2 * column])
             first = ints_at(marks[0]) + marked[0] // WORD_ROWS
-            model = ints_at(missing_alike)[columns_before + column] if missing_alike else column
-            if model < 0:
+            state = bytes_at(states)[columns_before + column] if states else UNKNOWN
+            if state == NONE_MISSING:
                 fill(first, 255, 8 * words)
-            elif model < column:
-                copy(
-                    first,
-                    ints_at(as_ints(port + output[4 + 2 * model])[0]) + marked[0] // WORD_ROWS,
-                    8 * words,
-                )
             # The first word may hold rows of an earlier strip.
-            mark_words(floats_at(values[0]) + marked[0], words if model == column else min(words, 1), first)
+            looked = words if state == UNKNOWN else min(words, 1)
+            mark_words(floats_at(values[0]) + marked[0], looked, first)
         marked[0] += words * WORD_ROWS
         columns_before += output[2]
         output = output + (3 + 2 * output[2])
@@ -80,7 +75,7 @@ def _mark_outputs(port: Bytes, outputs: Ints, missing_alike: int) -> None:
 def _run_strips(entry: int, frame: Bytes, port: Bytes, where: Ints, stop: int, strip: int, spare: int) -> int:
     """Gives the last strip's outcome. With `spare` memory, a strip that does not pause is undone."""
     row, end = as_ints(port + where[_ROW]), as_ints(port + where[_END])
-    missing_alike = as_ints(port + where[_MISSING_ALIKE])
+    states = as_ints(port + where[_STATES])
     state, ports = frame + where[_FRAME_START], port + where[_PORT_START]
     state_bytes, port_bytes = where[_FRAME_BYTES] if spare else 0, where[_PORT_BYTES] if spare else 0
     saved = bytes_at(spare) if spare else port
@@ -88,14 +83,14 @@ def _run_strips(entry: int, frame: Bytes, port: Bytes, where: Ints, stop: int, s
         copy(saved, state, state_bytes)
         copy(saved + state_bytes, ports, port_bytes)
         end[0] = min(stop, row[0] + 1 + strip)
-        missing_alike[0] = 0
+        states[0] = 0
         _prefetch_streams(port, where + _STREAMS, end[0] - 1 - row[0])
         outcome = _call_step(entry, frame, port)
         if outcome < PAUSED:
             copy(state, saved, state_bytes)
             copy(ports, saved + state_bytes, port_bytes)
             return outcome
-        _mark_outputs(port, where + (_STREAMS + 1 + 3 * where[_STREAMS]), missing_alike[0])
+        _mark_outputs(port, where + (_STREAMS + 1 + 3 * where[_STREAMS]), states[0])
         if row[0] + 1 >= stop:
             return outcome
 
@@ -132,15 +127,14 @@ class Strips:
         self.prepared, program, plan = run.prepared, run.program, run.prepared.plan
         assert program.main
         self.main, streams = program.main, _streams(program)
-        self.strip = max(WORD_ROWS, min(STRIP_ROWS, STRIP_BYTES // (8 + 8 * len(streams))))
-        self.strip_in_passes = fission.MOST_ROWS
+        self.strip = max(WORD_ROWS, min(MOST_ROWS, STRIP_BYTES // (8 + 8 * len(streams))))
+        self.strip_in_passes = MOST_ROWS
         if forced := run.env.resources.batch_rows:
-            self.strip = forced // 3 + 1
-            self.strip_in_passes = min(self.strip, fission.MOST_ROWS)
+            self.strip = self.strip_in_passes = min(forced // 3 + 1, MOST_ROWS)
         offsets = self.prepared.layout.offsets
         ports = [place for place in plan.changed if place.home is Home.PORT]
         extents = [*self._extent(plan.refreshed), *self._extent(ports)]
-        words = [offsets[var] for var in (self.main.row, self.main.end, program.missing_alike)]
+        words = [offsets[var] for var in (self.main.row, self.main.end, program.column_states)]
         fetched = streams if len(streams) > FOLLOWED_STREAMS else []
         head, words = [*words, *extents], [len(program.outputs)]
         for output in program.outputs:
@@ -148,7 +142,7 @@ class Strips:
             words += [offsets[output.count], offsets[output.marked], len(numbers)]
             words += [offsets[pointer] for column in numbers for pointer in (column.values, column.data)]
         ahead = [len(fetched), *(offsets[var] if var else 0 for each in fetched for var in each)]
-        self.where, self.where_in_passes = _packed(*head, *ahead, *words), _packed(*head, 0, *words)
+        self.where_exact, self.where_hasty = _packed(*head, *ahead, *words), _packed(*head, 0, *words)
         self.saved_bytes = extents[1] + extents[3]
         is_wide = len(streams) > MOST_STREAMS_IN_ONE_PASS
         variants: list[Variant] = ["hopeful in passes", "counting in passes"] if is_wide else []
@@ -189,8 +183,9 @@ class Strips:
             rung.rest = rung.next_rest = max(self.strip, 16 * rung.next_rest)
 
     def _strips(self, share: Share, variant: Variant, stop: int, spare: bytearray | int) -> bool:
-        code, in_passes = self.prepared.planned_code(variant), variant.endswith("in passes")
-        where, strip = (self.where_in_passes, self.strip_in_passes) if in_passes else (self.where, self.strip)
+        code = self.prepared.planned_code(variant)
+        where = self.where_exact if variant == "steady" else self.where_hasty
+        strip = self.strip_in_passes if variant.endswith("in passes") else self.strip
         assert code
 
         def run(frame: int, port: int) -> int:
