@@ -1,16 +1,20 @@
 """PROC TRANSPOSE. A first pass finds the output's columns, and a second fills them by row number."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from sidestep.base.errors import SASError
 from sidestep.base.schema import Column
 from sidestep.base.values import decode, encode
 from sidestep.environment import Action, Environment
+from sidestep.native.kernel import kernel
+from sidestep.native.types import Int32s, Ints
 from sidestep.procs.common.columns import (
     Places,
     are_missing,
@@ -25,6 +29,7 @@ from sidestep.procs.common.keys import KeyIndex, joined
 from sidestep.procs.common.levels import formatted_array
 from sidestep.procs.common.step import Input, Step, output_or_default, write_columns
 from sidestep.storage.arrays import text_array
+from sidestep.storage.buffers import empty
 from sidestep.storage.gather import take
 from sidestep.syntax.body import Body
 from sidestep.syntax.cursor import MAX_NAME_LENGTH, Cursor, OptionTable
@@ -42,6 +47,33 @@ OPTIONS: OptionTable = {
 MAX_COLUMNS = 1_000_000
 CELLS_AT_ONCE = 1 << 21
 MOST_DUPLICATE_WARNINGS = 10
+
+
+class _Part(NamedTuple):
+    arrays: list[pa.Array]
+    omitted: int
+    duplicates: list[tuple[str, list[pa.Array], int]]
+    """Each one's column, with some groups' keys and its own group's place among them."""
+
+
+@kernel
+def _place_rows(offsets: Ints, groups: int, codes: Int32s, targets: Ints, grid: Ints) -> tuple[int, int]:
+    """Gives how many rows have no column, and how many took another's place."""
+    omitted = replaced = 0
+    for group in range(groups):
+        for row in range(offsets[group], offsets[group + 1]):
+            code = codes[row - offsets[0]]
+            if code < 0 or targets[code] < 0:
+                omitted += 1
+            else:
+                cell = targets[code] * groups + group
+                replaced += grid[cell] >= 0
+                grid[cell] = row
+    return omitted, replaced
+
+
+def _fail(error: SASError) -> _Part:
+    raise error
 
 
 def parse(header: Cursor, body: Body) -> Iterator[Action]:
@@ -180,8 +212,11 @@ class Transposer:
         ]
 
     def parts(self) -> Iterator[list[pa.Array]]:
-        for groups in whole_groups(self.source, self.places + self.ids + self.copied):
-            yield from self._transposed(groups)
+        for made in self.env.resources.map(lambda task: task(), self._tasks()):
+            for name, keys, group in made.duplicates:
+                self._report_duplicate(name, keys, group)
+            self.omitted += made.omitted
+            yield made.arrays
         if not (self.source.rows_read or self.source.by):
             blanks = [
                 take_or_missing(joined([], self.source.columns[i].is_text), np.full(len(self.places), -1))
@@ -192,66 +227,84 @@ class Transposer:
             self.env.log.warning(f"{self.omitted} observations omitted due to missing ID values.")
         self.source.note_rows_read()
 
-    def _descriptions(self, variables: Places) -> list[pa.Array]:
+    def _descriptions(self, variables: NDArray[np.integer]) -> list[pa.Array]:
         texts = [[column.name for column in self.variables], [column.label for column in self.variables]]
         return [
             take_or_missing(text_array(list(map(encode, found))), variables)
             for found in texts[: 1 + self.has_labels]
         ]
 
-    def _transposed(self, groups: Groups) -> Iterator[list[pa.Array]]:
-        count, rows, sizes = len(self.places), int(groups.offsets[-1]), np.diff(groups.offsets)
-        values = joined(
-            [self._converted(groups.column(i), c) for i, c in enumerate(self.variables)], self.is_text
-        )
-        copied = [groups.column(count + len(self.ids) + i) for i in range(len(self.copied))]
-        codes = (
-            self.index.find([groups.column(count + i) for i in range(len(self.ids))]) if self.ids else None
-        )
-        heights = np.maximum(sizes, count) if copied else np.full(groups.size, count)
-        step = max(CELLS_AT_ONCE // max(len(self.names) * int(heights.max()), 1), 1)
-        for first in range(0, groups.size, step):
-            offsets = groups.offsets[first : first + step + 1]
-            grid = self._grid(groups, first, offsets, codes)
-            starts = offsets_of(heights[first : first + step])
+    def _tasks(self) -> Iterator[Callable[[], _Part]]:
+        """An error in reading is raised by a last task, after what the others have to report."""
+        count = len(self.places)
+        try:
+            for groups in whole_groups(self.source, self.places + self.ids + self.copied):
+                converted = [self._converted(groups.column(i), c) for i, c in enumerate(self.variables)]
+                others = [groups.column(count + i) for i in range(len(self.ids) + len(self.copied))]
+                work = partial(self._transposed, groups, joined(converted, self.is_text), others)
+                tallest = max(int(np.diff(groups.offsets).max()) if self.copied else 0, count)
+                step = max(CELLS_AT_ONCE // max(len(self.names) * tallest, 1), 1)
+                for first in range(0, groups.size, step):
+                    yield partial(work, first, min(first + step, groups.size))
+        except SASError as error:
+            yield partial(_fail, error)
+
+    def _transposed(
+        self, groups: Groups, values: pa.Array, others: list[pa.Array], first: int, stop: int
+    ) -> _Part:
+        count, offsets, copied = len(self.places), groups.offsets[first : stop + 1], others[len(self.ids) :]
+        grid, omitted, twice = self._grid(offsets, others[: len(self.ids)])
+        if count == 1 and not copied:
+            arrays = [keys[first:stop] for keys in groups.keys]
+            arrays += self._descriptions(np.zeros(stop - first, np.int32))
+        else:
+            sizes = np.diff(offsets)
+            starts = offsets_of(np.maximum(sizes, count) if copied else np.full(len(sizes), count))
             owners = group_numbers(starts)
             within = np.arange(len(owners)) - starts[owners]
             arrays = [take(keys, first + owners) for keys in groups.keys]
             arrays += [
-                take(array, np.where(within < sizes[first + owners], offsets[owners] + within, -1))
-                for array in copied
+                take(each, np.where(within < sizes[owners], offsets[owners] + within, -1)) for each in copied
             ]
             arrays += self._descriptions(np.where(within < count, within, -1))
-            if count != 1 or copied:
-                grid = grid[:, owners]
-                grid = np.where((grid >= 0) & (within < count), grid + within * rows, -1)
-            cells, height = take(values, grid.ravel()), len(owners)
-            yield arrays + [cells.slice(place * height, height) for place in range(len(self.names))]
+            grid = grid[:, owners]
+            grid = np.where((grid >= 0) & (within < count), grid + within * groups.offsets[-1], -1)
+        cells, height, size = take(values, grid.ravel()), grid.shape[1], stop - first
+        arrays += [cells.slice(place * height, height) for place in range(len(self.names))]
+        return _Part(
+            arrays, omitted, [(self.names[each // size], groups.keys, first + each % size) for each in twice]
+        )
 
     def _converted(self, array: pa.Array, column: Column) -> pa.Array:
         return array if column.is_text == self.is_text else formatted_array(self.env, column, array)
 
-    def _grid(self, groups: Groups, first: int, offsets: Places, codes: np.ndarray | None) -> Places:
-        """By output column and group, the input row whose values go there, or -1."""
-        size = len(offsets) - 1
-        if codes is None or not self.names:
-            rows = offsets[:-1] + np.arange(len(self.names))[:, None]
-            return np.where(rows < offsets[1:], rows, -1)
-        rows, targets = np.arange(offsets[0], offsets[-1]), self.targets[codes[offsets[0] : offsets[-1]]]
-        cells = targets * size + group_numbers(offsets)
-        if omitted := int((targets < 0).sum()):
-            self.omitted += omitted
-            rows, cells = rows[targets >= 0], cells[targets >= 0]
-        grid = np.full(len(self.names) * size, -1)
-        np.maximum.at(grid, cells, rows)
-        for cell in cells[grid[cells] != rows][:MOST_DUPLICATE_WARNINGS].tolist():
-            self._report_duplicate(self.names[cell // size], groups, first + cell % size)
-        return grid.reshape(-1, size)
+    def _grid(self, offsets: Places, ids: list[pa.Array]) -> tuple[Places, int, list[int]]:
+        """By output column and group, the input row whose values go there, or -1.
 
-    def _report_duplicate(self, name: str, groups: Groups, group: int) -> None:
-        by = " ".join(
-            f"{value.column.name}={value.text}" for value in by_line(self.source, groups.keys, group)
+        Also how many rows go nowhere, and the first cells whose row gave way to a later one.
+        """
+        if not ids or not self.names:
+            rows = offsets[:-1] + np.arange(len(self.names))[:, None]
+            return np.where(rows < offsets[1:], rows, -1), 0, []
+        size, (start, stop) = len(offsets) - 1, offsets[[0, -1]].tolist()
+        codes, grid = (
+            self.index.find([array[start:stop] for array in ids]),
+            empty(len(self.names) * size, np.int64),
         )
+        grid.fill(-1)
+        omitted, replaced = _place_rows.run(offsets, size, codes, self.targets, grid)
+        twice = []
+        if replaced:
+            targets = self.targets[codes]
+            rows, cells = (
+                np.arange(start, stop)[targets >= 0],
+                (targets * size + group_numbers(offsets))[targets >= 0],
+            )
+            twice = cells[grid[cells] != rows][:MOST_DUPLICATE_WARNINGS].tolist()
+        return grid.reshape(-1, size), omitted, twice
+
+    def _report_duplicate(self, name: str, keys: list[pa.Array], group: int) -> None:
+        by = " ".join(f"{value.column.name}={value.text}" for value in by_line(self.source, keys, group))
         message = f'The ID value "{name}" occurs twice in the ' + (
             f"same BY group ({by})." if by else "input data set."
         )

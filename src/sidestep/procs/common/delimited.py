@@ -20,6 +20,7 @@ from sidestep.base.errors import SASError
 from sidestep.base.values import decode, encode
 from sidestep.environment import Environment
 from sidestep.procs.common.columns import missing_array
+from sidestep.procs.common.fields import plain_columns
 from sidestep.procs.common.keys import joined
 from sidestep.storage.arrays import TEXT_TYPE, text_array
 from sidestep.storage.batching import longest_text, text_parts
@@ -115,7 +116,7 @@ class DelimitedText:
                 end = match.end()
             if end:
                 block, rest = rest[:end], rest[end:]
-                line += block.count(b"\n") or block.count(b"\r")
+                line += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) or block.count(b"\r")
                 yield block
             if len(rest) > LONGEST_RECORD:
                 break
@@ -143,6 +144,8 @@ class DelimitedText:
         self.lengths = [0] * self.usual_width
 
     def _split(self, block: bytes) -> Batch:
+        if columns := plain_columns(block, ord(self.delimiter), self.usual_width):
+            return Batch(len(columns[0]), columns)
         is_spaced = self.delimiter != " " and b'"' in block and self.delimiter.encode() + b' "' in block
         arrays = (None if is_spaced else self._regular(block)) or self._ragged(block)
         return Batch(len(arrays[0]), list(map(_trimmed, arrays)))
@@ -175,9 +178,13 @@ class DelimitedText:
     def _keep(self, batch: Batch) -> None:
         pairs = zip_longest(self.lengths, map(longest_text, batch.columns), fillvalue=0)
         self.lengths = list(map(max, pairs))
+        self.pieces += [(len(batch.columns), piece) for piece in self.stored(batch)]
+
+    def stored(self, batch: Batch) -> list[Piece]:
+        """As one piece, unless it is empty."""
         spool = Spool(self.env.catalog.workspace)
         spool.write(batch)
-        self.pieces += [(len(batch.columns), piece) for piece in spool.pieces()]
+        return spool.pieces()
 
     def column(self, place: int) -> Iterator[pa.Array]:
         for width, piece in self.pieces:

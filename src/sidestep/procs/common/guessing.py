@@ -20,6 +20,7 @@ from sidestep.storage.files.numbers import among_missing, exact_numbers, present
 from sidestep.storage.gather import take
 from sidestep.storage.incoming import with_length
 from sidestep.storage.memory import MemoryTable
+from sidestep.storage.spool import Piece
 from sidestep.storage.table import Batch
 from sidestep.syntax.expressions import Call, FormatArgument, Name
 
@@ -48,16 +49,23 @@ class Guess:
         self.text, self.place, self.env, self.at = text, place, text.env, at
         self.pattern = ""
         """What the values of a column that needs an informat look like."""
+        self.numbers: list[Piece] = []
         self.column = self._as_numbers(name) or self._as_formatted(name) or self._as_text(name)
 
     def _parts(self) -> Iterator[pa.Array]:
         return self.text.column(self.place)
 
     def _as_numbers(self, name: str) -> Column | None:
-        parts = self.env.resources.map(exact_numbers, self._parts())
-        self.are_numbers = bool(self.text.lengths[self.place]) and all(part is not None for part in parts)
+        self.are_numbers = bool(self.text.lengths[self.place])
+        pieces = []
+        for part in self.env.resources.map(exact_numbers, self._parts()):
+            if part is None or not self.are_numbers:
+                self.are_numbers = False
+                return None
+            pieces += self.text.stored(Batch(len(part), [part]))
         if self.text.quoted_lengths[self.place] or not self.are_numbers:
             return None
+        self.numbers = pieces
         return Column(name, False, 8, FormatSpec("BEST", 12), FormatSpec("BEST", 32))
 
     def _as_formatted(self, name: str) -> Column | None:
@@ -99,4 +107,6 @@ class Guess:
         """Block by block."""
         if self.pattern and (informat := self.column.informat):
             return (self._by_informat(part, informat) for part in self._parts())
-        return self._parts() if self.column.is_text else map(exact_numbers, self._parts())
+        return (
+            self._parts() if self.column.is_text else (each.select([0]).columns[0] for each in self.numbers)
+        )

@@ -5,10 +5,38 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sidestep.base.values import MISSING
-from sidestep.storage.arrays import NUMBER_TYPE, number_array, numbers_of
+from sidestep.native.intrinsics import below_unsigned
+from sidestep.native.kernel import constant_floats, kernel
+from sidestep.native.types import Bytes, Floats, Ints
+from sidestep.storage.arrays import NUMBER_TYPE, addresses, number_array, numbers_of
 from sidestep.storage.batching import text_parts
+from sidestep.storage.buffers import empty
 from sidestep.storage.gather import take
 from sidestep.storage.incoming import LARGEST_EXACT_INTEGER
+
+MOST_EXACT_DIGITS = 15
+_POWERS = constant_floats([10.0**power for power in range(MOST_EXACT_DIGITS + 1)])
+
+
+@kernel
+def _read_decimals(offsets: Ints, data: Bytes, count: int, out: Floats) -> bool:
+    """Whether all are missing, or so short that one division gives the nearest double."""
+    for row in range(count):
+        start, end = offsets[row], offsets[row + 1]
+        negative = start < end and data[start] == ord("-")
+        start, whole, points, point, others = start + negative, 0, 0, end - 1, 0
+        if end - start > MOST_EXACT_DIGITS:
+            return False
+        for place in range(start, end):
+            digit, is_point = data[place] - ord("0"), data[place] == ord(".")
+            whole = whole if is_point else 10 * whole + digit
+            point, points = place if is_point else point, points + is_point
+            others += not below_unsigned(digit, 10)
+        if others != points or points > 1 or (negative and end - start == points):
+            return False
+        number = whole / _POWERS[end - 1 - point]
+        out[row] = MISSING if end - start == points else -number if negative else number
+    return True
 
 
 def present_rows(text: pa.Array) -> NDArray[np.intp]:
@@ -31,6 +59,8 @@ def among_missing(numbers: pa.Array, rows: NDArray[np.intp], size: int) -> pa.Ar
 
 def exact_numbers(text: pa.Array) -> pa.Array | None:
     """None unless each trimmed value is missing, or a finite number that loses no whole digit."""
+    if _read_decimals.run(*addresses(text), len(text), decimals := empty(len(text), np.float64)):
+        return number_array(decimals)
     rows = present_rows(text)
     values = take(text, rows).view(pa.large_string())
     try:
