@@ -240,3 +240,11 @@ def test_sql_summaries(run, frame):
 def test_sql_remerge(run, frame):
     found = run("proc sql; create table o as select g, x / sum(x) as share from t group by g")
     close(found.share, (frame.x / frame.groupby("g").x.transform("sum"))[frame.g.argsort(kind="stable")])
+
+
+def test_transpose_reports_a_duplicate_before_a_later_disorder():
+    with sidestep.Session(threads=2) as session:
+        session.env.resources.batch_rows = 4
+        session["src"] = pd.DataFrame({"k": [1, 1, *range(2, 12), 0], "id": 1, "x": 1})
+        with pytest.raises(sidestep.SASError, match=r"occurs twice in the same BY group \(k=1\)"):
+            session.submit("proc transpose data=src out=t; by k; id id; var x; run;")

@@ -1,5 +1,6 @@
 """PROC IMPORT and EXPORT. Workbooks are made and checked with openpyxl."""
 
+import random
 from datetime import date, datetime, time
 from pathlib import Path
 
@@ -154,3 +155,37 @@ def test_import_takes_formats_and_labels(session, tmp_path):
         data _null_; set t; call symputx('shown', cats(vlabel(cost), vvalue(cost))); run;
     """)
     assert session.get_macro("shown") == "Price$5.00"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_plain_files_against_python(session, ending, monkeypatch):
+    monkeypatch.setattr("sidestep.procs.common.delimited.BLOCK_BYTES", 3000)
+    r = random.Random(1)
+
+    def number():
+        whole, fraction = ("".join(r.choices("0123456789", k=r.randrange(8))) for _ in range(2))
+        return r.choice(["", "-"]) + r.choice([f"{whole}0", f"{whole}1.{fraction}", f"{whole}.{fraction}5"])
+
+    rows = [
+        [r.choice([number(), number(), "", "."]), "x y"[: r.randrange(4)] * r.randrange(20)]
+        for _ in range(999)
+    ]
+    lines = [f"{' ' * r.randrange(2)}{n}{' ' * r.randrange(2)},{text},{n}" for n, text in rows]
+    lines.insert(500, "")
+    numbers = [float(n) if n.strip(".") else None for n, _ in rows]
+    expected = {"a": numbers, "b": [text.strip() for _, text in rows], "c": numbers}
+    assert repr(imported(session, ending.join(["a,b,c", *lines, ""]))[0]) == repr(expected)
+
+
+@pytest.mark.parametrize("odd", ["-", "-.", "1.2.3", "..", "1-2", "--1", "12:", "1/2", "123456789.0.1"])
+def test_near_numbers_stay_text(session, odd):
+    assert imported(session, f"a,b\n{odd},1\n12345678,2\n")[0]["a"] == [odd, "12345678"]
+
+
+def test_lines_whose_fields_only_add_up(session):
+    found = imported(session, "a,b\n" + "1,2\n" * 30 + "3\n4,5,6\n7,8\r9,0\n")[0]
+    assert [column[30:] for column in found.values()] == [
+        [3, 4, 7, 9],
+        [None, 5, 8, 0],
+        [None, 6, None, None],
+    ]

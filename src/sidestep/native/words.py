@@ -10,6 +10,7 @@ from sidestep.native.types import Bytes
 ONES = 0x0101010101010101
 LOW_BITS = 0x7F7F7F7F7F7F7F7F
 HIGH_BITS = ~LOW_BITS
+POINT = ord(".") ^ ord("0")
 
 
 @intrinsic(
@@ -103,6 +104,17 @@ def leading_blanks(data: Bytes) -> int:
 def digits_word(data: Bytes, count: int) -> int:
     """One to eight characters as digits' values, with zeros in front to fill the word."""
     return (as_ints(data)[0] ^ ord("0") * ONES) << 64 - 8 * count
+
+
+@inline_kernel
+def without_point(word: int) -> tuple[int, int]:
+    """The digits with the first point taken out, and how many follow it; -1 where there is none."""
+    point = equal_bytes(word, POINT)
+    if point == 0:
+        return word, -1
+    bits = trailing_zeros(point) - 7
+    before = (1 << bits) - 1
+    return (word & before) << 8 | word & ~before << 8, 7 - (bits >> 3)
 
 
 @inline_kernel

@@ -2,24 +2,17 @@
 
 from sidestep.base.values import MISSING
 from sidestep.library.informats.numbers import EXACT_POWERS, standard
-from sidestep.native.intrinsics import trailing_zeros, unlikely
+from sidestep.native.intrinsics import unlikely
 from sidestep.native.kernel import inline_kernel, separate_kernel
 from sidestep.native.types import Bytes, Text
 from sidestep.native.values import stripped
-from sidestep.native.words import are_digits, digits_word, equal_bytes, leading_blanks, value_of_digits
-
-POINT = ord(".") ^ ord("0")
-
-
-@inline_kernel
-def _without_point(word: int) -> tuple[int, int]:
-    """The digits with the first point taken out, and how many follow it; -1 where there is none."""
-    point = equal_bytes(word, POINT)
-    if point == 0:
-        return word, -1
-    bits = trailing_zeros(point) - 7
-    before = (1 << bits) - 1
-    return (word & before) << 8 | word & ~before << 8, 7 - (bits >> 3)
+from sidestep.native.words import (
+    are_digits,
+    digits_word,
+    leading_blanks,
+    value_of_digits,
+    without_point,
+)
 
 
 @inline_kernel
@@ -38,8 +31,8 @@ def _longer_number(field: Text, decimals: int, letters: Text) -> float:
     if not 0 < count <= 15:
         return standard(field, decimals, letters)
     low_count = min(count, 8)
-    low, places = _without_point(digits_word(data + (count - low_count), low_count))
-    high, high_places = _without_point(digits_word(data, count - 8) if count > 8 else 0)
+    low, places = without_point(digits_word(data + (count - low_count), low_count))
+    high, high_places = without_point(digits_word(data, count - 8) if count > 8 else 0)
     if not are_digits(low) or not are_digits(high) or min(places, high_places) >= 0 or count == (places >= 0):
         return standard(field, decimals, letters)
     number = value_of_digits(high) * (10**7 if places >= 0 else 10**8) + value_of_digits(low)
@@ -55,7 +48,7 @@ def _number(field: Text, data: Bytes, count: int, decimals: int, letters: Text) 
         return _longer_number(field, decimals, letters)
     word, places = digits_word(data, count), decimals
     if not are_digits(word):
-        word, places = _without_point(word)
+        word, places = without_point(word)
         if unlikely(not are_digits(word) or count == 1):
             return _longer_number(field, decimals, letters)
     return _scaled(value_of_digits(word), negative, places)

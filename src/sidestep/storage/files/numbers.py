@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 
 from sidestep.base.values import MISSING
 from sidestep.native.intrinsics import below_unsigned
-from sidestep.native.kernel import constant_floats, kernel
+from sidestep.native.kernel import constant_floats, inline_kernel, kernel
 from sidestep.native.types import Bytes, Floats, Ints
+from sidestep.native.words import are_digits, digits_word, value_of_digits, without_point
 from sidestep.storage.arrays import NUMBER_TYPE, addresses, number_array, numbers_of
 from sidestep.storage.batching import text_parts
 from sidestep.storage.buffers import empty
@@ -18,24 +19,37 @@ MOST_EXACT_DIGITS = 15
 _POWERS = constant_floats([10.0**power for power in range(MOST_EXACT_DIGITS + 1)])
 
 
+@inline_kernel
+def _digits(data: Bytes, count: int, readable: int) -> tuple[int, int]:
+    """Digits and at most one point, as a whole number and its decimal places; or -1."""
+    if 1 < count <= 8 <= readable:
+        word, places = without_point(digits_word(data, count))
+        return value_of_digits(word) if are_digits(word) else -1, max(places, 0)
+    whole, points, point, others = 0, 0, count - 1, 0
+    for place in range(count):
+        digit, is_point = data[place] - ord("0"), data[place] == ord(".")
+        whole = whole if is_point else 10 * whole + digit
+        point, points = place if is_point else point, points + is_point
+        others += not below_unsigned(digit, 10)
+    return whole if others == points and points < min(count, 2) else -1, count - 1 - point
+
+
 @kernel
 def _read_decimals(offsets: Ints, data: Bytes, count: int, out: Floats) -> bool:
     """Whether all are missing, or so short that one division gives the nearest double."""
     for row in range(count):
         start, end = offsets[row], offsets[row + 1]
-        negative = start < end and data[start] == ord("-")
-        start, whole, points, point, others = start + negative, 0, 0, end - 1, 0
+        if start == end or (start + 1 == end and data[start] == ord(".")):
+            out[row] = MISSING
+            continue
+        negative = data[start] == ord("-")
+        start += negative
         if end - start > MOST_EXACT_DIGITS:
             return False
-        for place in range(start, end):
-            digit, is_point = data[place] - ord("0"), data[place] == ord(".")
-            whole = whole if is_point else 10 * whole + digit
-            point, points = place if is_point else point, points + is_point
-            others += not below_unsigned(digit, 10)
-        if others != points or points > 1 or (negative and end - start == points):
+        whole, places = _digits(data + start, end - start, offsets[count] - start)
+        if whole < 0:
             return False
-        number = whole / _POWERS[end - 1 - point]
-        out[row] = MISSING if end - start == points else -number if negative else number
+        out[row] = (-1.0 if negative else 1.0) * (whole / _POWERS[places])
     return True
 
 
