@@ -39,7 +39,7 @@ GUESSES = [
     (f"{_NAMED_DATE}[: ]{_TIME}", "DATETIME40.", "DATETIME."),
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?", "E8601DT26.", "E8601DT."),
     (f"({_ISO_DATE}|{_DATE}) {_TIME}", "ANYDTDTM40.", "DATETIME."),
-    (r"-?\$?-?([1-9]\d{0,2}(,\d{3}){1,4}|\d{1,15})(\.\d+)?", "COMMA32.", "BEST12."),
+    (r"(-\$?|\$-?)?([1-9]\d{0,2}(,\d{3}){1,4}|\d{1,15})(\.\d+)?", "COMMA32.", "BEST12."),
 ]
 """What every value must look like, and the informat and format that the column then gets."""
 
