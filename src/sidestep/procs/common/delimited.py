@@ -116,7 +116,9 @@ class DelimitedText:
                 end = match.end()
             if end:
                 block, rest = rest[:end], rest[end:]
-                line += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) or block.count(b"\r")
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) or block.count(
+                    b"\r"
+                )
                 yield block
             if len(rest) > LONGEST_RECORD:
                 break
