@@ -12,7 +12,7 @@ from sidestep.environment import Environment
 from sidestep.runtime.sorting import sort_table
 from sidestep.storage import ordering
 from sidestep.storage.arrays import number_array, numbers_of, text_array
-from sidestep.storage.gather import cut_text, take, take_batch, truncate_numbers
+from sidestep.storage.gather import concatenate, cut_text, take, take_batch, truncate_numbers
 from sidestep.storage.memory import MemoryTable
 from sidestep.storage.table import Batch
 
@@ -26,6 +26,8 @@ MAKERS = [
     lambda r: r.gauss(0, 1),
     lambda r: 1 + r.randrange(50) * 2.0**-52 if r.random() < 0.95 else -r.random(),
     lambda r: 4.0,
+    lambda r: r.randrange(-999, 999) / 100,
+    lambda r: r.choice([-0.0, 0.0, 1.0]),
     lambda r: round(r.gauss(0, 3), 2),
     lambda r: r.choice(MISSING) if r.random() < 0.2 else r.randrange(-(10**9), 10**9) / 10**4,
     lambda r: r.randrange(99) / 10 if r.random() < 0.999 else 0.1 + 0.2,
@@ -60,10 +62,15 @@ def test_sort_matches_python(seed, monkeypatch):
     batch = Batch(rows, [*arrays, number_array(np.arange(rows))])
     table = MemoryTable("T", schema, [batch.slice(0, rows // 3), batch.slice(rows // 3, rows)])
     env = Environment(Resources(r.choice([1, 4]), memory=r.choice([None, 1])), print, print)
-    found = [
-        n for part in sort_table(env, table, keys).batches([len(keys)]) for n in numbers_of(part.columns[0])
-    ]
-    assert found == expected_order(columns, [key.descending for key in keys])
+    parts = sort_table(env, table, keys).batches(range(len(arrays) + 1))
+    order = expected_order(columns, [key.descending for key in keys])
+    for found, values in zip(
+        concatenate(list(parts)).columns, [*columns, np.arange(rows) * 1.0], strict=True
+    ):
+        if isinstance(values[0], bytes):
+            assert found.to_pylist() == [values[row].rstrip(b" ") for row in order]
+        else:
+            assert numbers_of(found).tobytes() == np.array(values)[order].tobytes()
 
 
 def test_more_runs_than_one_merge_takes():

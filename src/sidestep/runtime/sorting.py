@@ -23,7 +23,7 @@ from sidestep.storage.batching import (
     usual_rows,
 )
 from sidestep.storage.gather import is_scattered, take_batch
-from sidestep.storage.ordering import Rows, permutation
+from sidestep.storage.ordering import Rows, permutation, sorted_keys
 from sidestep.storage.spool import SpilledBatch, SpillFile
 from sidestep.storage.table import Batch, Batches, Bound, Table
 
@@ -63,6 +63,7 @@ class _SortedTable(Table):
         self.name = table.name
         self.schema = Schema(table.schema.columns, table.schema.label, tuple(keys))
         self.key_places = [table.schema.place(key.name) for key in keys]
+        self.descending = [key.descending for key in keys]
         self.all_places = range(len(table.schema.columns))
         # Rows are held twice while they are joined, and their sorted copy needs room too.
         self.run_bytes = max(SMALLEST_RUN, env.catalog.workspace.working_memory // 3)
@@ -77,14 +78,30 @@ class _SortedTable(Table):
                 self.runs = [self._spill(self._merge(self.runs[at : at + MOST_RUNS_MERGED])) for at in groups]
         else:
             self.held = self._join(rest)
-            self.order = self._order(self.held)
+            self._check_interrupt()
+            columns = self.held.select(self.key_places).columns
+            self.order, found = (
+                sorted_keys(columns, self.descending, env.resources) if keys else (np.arange(self.rows), {})
+            )
+            self.in_order = {self.key_places[key]: array for key, array in found.items()}
 
     def batches(self, places: Sequence[int], bounds: Sequence[Bound] = ()) -> Batches:
         if self.runs:
             batches: Iterable[Batch] = (batch.select(places) for batch in self._merge(self.runs))
         else:
-            batches = self._gather(self.held.select(places), self.order)
+            batches = self._held_in_order(places)
         return split(batches, self.env.resources.batch_rows)
+
+    def _held_in_order(self, places: Sequence[int]) -> Iterator[Batch]:
+        others, start = [place for place in places if place not in self.in_order], 0
+        with closing(self._gather(self.held.select(others), self.order)) as batches:
+            for batch in batches:
+                columns = dict(zip(others, zip(batch.columns, batch.nullable, strict=True), strict=True))
+                columns |= {
+                    place: (array.slice(start, batch.rows),) * 2 for place, array in self.in_order.items()
+                }
+                start += batch.rows
+                yield Batch(batch.rows, *([columns[place][side] for place in places] for side in (0, 1)))
 
     def _spill_full_runs(self, batches: Batches) -> list[Batch]:
         waiting: list[Batch] = []
@@ -118,8 +135,7 @@ class _SortedTable(Table):
 
     def _order(self, batch: Batch) -> Rows:
         self._check_interrupt()
-        descending = [key.descending for key in self.schema.sorted_by]
-        return sort_order(self.env, batch.select(self.key_places), descending)
+        return sort_order(self.env, batch.select(self.key_places), self.descending)
 
     def _gather(self, batch: Batch, order: Rows) -> Batches:
         resources = self.env.resources

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sidestep.base.resources import Resources
 from sidestep.native.types import Ints
 from sidestep.storage import radix
-from sidestep.storage.arrays import NUMBER_TYPE, addresses, numbers_of
+from sidestep.storage.arrays import NUMBER_TYPE, addresses, number_array, numbers_of
 from sidestep.storage.batching import longest_text
 from sidestep.storage.buffers import empty
 
@@ -55,6 +55,14 @@ def permutation(columns: Sequence[pa.Array], descending: Sequence[bool], resourc
     return _Sorter(columns, descending, resources).run()
 
 
+def sorted_keys(
+    columns: Sequence[pa.Array], descending: Sequence[bool], resources: Resources
+) -> tuple[Rows, dict[int, pa.Array]]:
+    """The `permutation`; and, by their places, those columns that sorting gives in order at little cost."""
+    sorter = _Sorter(columns, descending, resources)
+    return sorter.run(restores=True), sorter.restored
+
+
 def _key_of_number(number: float) -> int:
     bits = int(struct.unpack("q", struct.pack("d", number + 0.0))[0])
     return bits ^ (bits >> 63 & 2**63 - 1)
@@ -75,6 +83,7 @@ class _Sorter:
         self.rows = len(columns[0])
         self.fields = _describe(columns, descending)
         self.words = empty(self.rows, np.int64)
+        self.restored: dict[int, pa.Array] = {}
         self.share = max(SMALLEST_SHARE, self.rows // (4 * resources.threads) + 1)
         """The rows that a thread takes at a time."""
 
@@ -83,16 +92,23 @@ class _Sorter:
         starts = range(start, stop, self.share)
         return list(self.resources.map(lambda at: work(at, min(at + self.share, stop)), starts))
 
-    def run(self) -> Rows:
+    def run(self, restores: bool = False) -> Rows:
         words, keys = self.words, _keys(self.fields, self.rows)
 
         if all(self.each(lambda start, stop: radix.in_order.run(keys, start, stop))):
             self.each(lambda start, stop: radix.number_rows.run(words, start, stop))
             return words
-        for key, array in zip(self.fields, self.columns, strict=True):
-            (self._measure_text if key[radix.KIND] == radix.TEXT else self._measure_numbers)(key, array)
+        exact = []
+        for place, (key, array) in enumerate(zip(self.fields, self.columns, strict=True)):
+            if key[radix.KIND] == radix.TEXT:
+                self._measure_text(key, array)
+            elif self._measure_numbers(key, array):
+                exact.append(place)
         keys = _keys(self.fields, self.rows)
         next_bit = self.each(lambda start, stop: radix.load_first_window.run(keys, words, start, stop))[0]
+        for place in exact if restores and next_bit >= keys.bits else ():
+            self.restored[place] = number_array(empty(self.rows, np.float64))
+            self.fields[place, radix.SORTED] = addresses(self.restored[place])[0]
 
         def finish(task: _Stretches) -> None:
             counts, stretches = np.empty(1 << radix.WIDEST_DIGIT, np.int64), len(task.edges) - 1
@@ -106,7 +122,8 @@ class _Sorter:
         key[radix.BASE] = shared = radix.shared_prefix.run(key, self.words, self.rows, 0, 0, longest)
         key[radix.BITS] = 8 * (longest - shared)
 
-    def _measure_numbers(self, key: Rows, array: pa.Array) -> None:
+    def _measure_numbers(self, key: Rows, array: pa.Array) -> bool:
+        """Whether the codes tell the numbers' very bits."""
         values = numbers_of(array)
         sample = values[:: self.rows // SAMPLE_SIZE + 1]
         if not len(sample := sample[sample == sample]):
@@ -125,6 +142,7 @@ class _Sorter:
             low, high = round(low * scale), round(high * scale)
         low -= radix.MISSING_CODES * any(missing)
         key[radix.BASE], key[radix.BITS] = low, (high - low).bit_length()
+        return bool(key[radix.KIND] == radix.DECIMAL and not any(missing))
 
     def _divide(self, words: Rows, spare: Rows, start: int, stop: int) -> list[_Stretches]:
         """Deal words into buckets by their top digit, on all threads, until no bucket is too big for one."""

@@ -22,16 +22,17 @@ from sidestep.native.intrinsics import (
     shift_right_unsigned,
     stack,
     swap_bytes,
+    to_bits,
     to_int,
 )
 from sidestep.native.kernel import inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Floats, Ints
-from sidestep.native.values import BLANK, compare_text, missing_rank, number_key, padded_word
+from sidestep.native.values import BLANK, SIGN_BIT, compare_text, missing_rank, number_key, padded_word
 
 # The fields that describe one key. BASE is the least code of a number, or the bytes that all texts share.
-# DECIMAL numbers are whole once they are multiplied by SCALE.
-KIND, VALUES, DATA, DESCENDING, BASE, BITS, SCALE = range(7)
-KEY_FIELDS = 7
+# DECIMAL numbers are whole once they are multiplied by SCALE. SORTED, if not 0, is where their values go.
+KIND, VALUES, DATA, DESCENDING, BASE, BITS, SCALE, SORTED = range(8)
+KEY_FIELDS = 8
 REAL, DECIMAL, TEXT = range(3)
 
 WORD_BITS = 63
@@ -92,11 +93,12 @@ def _fetch_ahead(values: Floats, count: int) -> None:
 
 @inline_kernel
 def _count_odd(values: Floats, count: int, scale: float) -> tuple[int, int]:
-    missing = unequal = 0
+    special = broken = 0
     for i in range(count):
-        missing += values[i] != values[i]
-        unequal += round_half_away(values[i] * scale) / scale != values[i]
-    return missing, unequal - missing
+        value = values[i]
+        special += (value != value) | (to_bits(value) == SIGN_BIT)
+        broken += (round_half_away(value * scale) / scale != value) & (value == value)
+    return special, broken
 
 
 @intrinsic(
@@ -115,7 +117,7 @@ def _extremes(values: Floats) -> tuple[float, float]:
 
 @kernel
 def survey_numbers(values: Floats, count: int, model: float, scale: float) -> tuple[float, float, int, int]:
-    """The least and greatest number; how many are missing; how many are not decimals of this scale.
+    """The least and greatest number; how many are missing or -0; how many are no decimals of this scale.
 
     `model` is one of the numbers.
     """
@@ -341,6 +343,19 @@ def _advance(keys: Keys, words: Ints, spare: Ints, count: int, next_bit: int, co
 
 
 @kernel
+def _restore_keys(keys: Keys, words: Ints, start: int, stop: int) -> None:
+    """Where one window holds all the keys, their sorted values need not be gathered."""
+    shift = keys.row_bits + keys.bits
+    for k in range(keys.length):
+        key = keys.fields + k * KEY_FIELDS
+        shift, mask = shift - key[BITS], (1 << key[BITS]) - 1
+        flip, base, scale, out = mask * key[DESCENDING], key[BASE], float(key[SCALE]), floats_at(key[SORTED])
+        for i in range(start, stop if key[SORTED] else start):
+            whole = float((words[i] >> shift & mask ^ flip) + base)
+            out[i] = whole / scale if scale != 1 else whole
+
+
+@kernel
 def finish_stretches(
     keys: Keys, words: Ints, spare: Ints, edges: Ints, stretches: int, next_bit: int, counts: Ints, out: Ints
 ) -> None:
@@ -353,5 +368,6 @@ def finish_stretches(
             count = spare[at]
             if count == 1 or _advance(keys, words + at, spare + at, count, spare[at + count - 1], counts):
                 at += count
+        _restore_keys(keys, words, edges[stretch], stop)
         for i in range(edges[stretch], stop):
             out[i] = words[i] & row_mask
