@@ -177,3 +177,15 @@ def test_a_card_is_lost_only_after_a_value_is_read(submit, count, last_line, is_
     assert rows == [(1,) * count]
     assert "SAS went to a new line" in log
     assert ("LOST CARD" in log) == is_lost
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_padded_text_loses_its_blanks(submit, ending):
+    texts = ["", ".", " .", ". x", " lead", "-", "z" * 50]
+    texts += [("ab  c" * 10)[:size] for size in range(50)]
+    lines = [f"{text:50}|{text}" for text in texts] * 3
+    Path("in.txt").write_bytes("".join(line + ending for line in lines).encode())
+    rows, log = submit("data out; infile 'in.txt' truncover; input a $50. @1 b $char7. @52 c $50.; run;")
+    plain = [text.strip() if text.strip() != "." else "" for text in texts]
+    assert rows == [(own, text[:7].rstrip(), own) for own, text in zip(plain, texts, strict=True)] * 3
+    assert "minimum record length was 51" in log and "maximum record length was 101" in log

@@ -3,6 +3,7 @@
 import random
 from itertools import groupby
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -12,6 +13,8 @@ KEYS = {
     "positive": lambda n: (float(n),),
     "signed": lambda n: (None if n == 0 else n / 4 - 300,),
     "code": lambda n: (f"ACCOUNT{n:06}",),
+    "tag": lambda n: (f"{n:05}",),
+    "serial": lambda n: (f"{n % 3}{n % 5:08}{n % 7:08}{n:08}",),
     "short": lambda n: (f"{n:x}".replace("0", "\t") + "." * (n % 11),),
     "long": lambda n: (f"{n % 7}{'-' * (n % 24)}{n}",),
     "longest": lambda n: (f"{'k' * (n // 50 % 40)}{n}",),
@@ -120,7 +123,7 @@ def test_sorted_data_sets_line_up(shared, kind, statement, combine):
         check(shared, statement, combine, tables, descending)
 
 
-@pytest.mark.parametrize("kind", ["code", "long", "longest", "texts"])
+@pytest.mark.parametrize("kind", ["tag", "code", "serial", "short", "long", "longest", "texts"])
 @pytest.mark.parametrize("descending", [False, True])
 def test_text_out_of_order_is_found_in_its_row(shared, kind, descending):
     rows = sorted_rows(random.Random(1), kind, 3000, 0, descending, "a")
@@ -129,3 +132,25 @@ def test_text_out_of_order_is_found_in_its_row(shared, kind, descending):
     with pytest.raises(sidestep.SASError, match="not properly sorted") as raised:
         check(shared, "set", interleaved, [rows], descending)
     assert "Observation 1502 " in raised.value.hint
+
+
+@pytest.mark.parametrize("first", [0, -70_000])
+def test_long_runs_of_numbers_line_up(shared, first):
+    rng = np.random.default_rng(1)
+    a, b = (first + np.flatnonzero(rng.random(150_000) < part) for part in (0.7, 0.4))
+    many = np.sort(rng.integers(first, first + 3000, 100_000))
+    many[40_000:43_000] = many[40_000]
+    for name, keys in {"a": a, "b": b, "many": many}.items():
+        shared[name] = pa.table({"k": keys, f"in_{name}": keys * 2})
+    shared.env.resources.batch_rows = 200_000
+    shared.submit("""data merged; merge a b; by k; run; data mixed; set a b; by k; run;
+        data looked_up; merge many(in=wanted) b; by k; if wanted; run;""")
+    both = np.concatenate([a, b])
+    ranks = np.argsort(both, kind="stable")
+    for name, keys, is_in_b in [
+        ("merged", union := np.union1d(a, b), np.isin(union, b)),
+        ("mixed", both[ranks], ranks >= len(a)),
+        ("looked_up", many, np.isin(many, b)),
+    ]:
+        assert np.array_equal(shared[name]["k"], keys)
+        assert shared[name]["in_b"].equals(pa.chunked_array([pa.array(keys * 2.0, mask=~is_in_b)]))

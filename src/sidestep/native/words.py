@@ -3,7 +3,7 @@
 
 import platform
 
-from sidestep.native.intrinsics import as_int32s, as_ints, shift_right_unsigned, trailing_zeros
+from sidestep.native.intrinsics import as_int32s, as_ints, leading_zeros, shift_right_unsigned, trailing_zeros
 from sidestep.native.kernel import inline_kernel, intrinsic
 from sidestep.native.types import Bytes
 
@@ -65,6 +65,18 @@ def matches_in_64(data: Bytes, byte: int) -> int:
 def first_in_16(data: Bytes, byte: int) -> int:
     """The place of the first such byte, or 16."""
     return trailing_zeros(matches_in_16(data, byte)) >> 2
+
+
+@inline_kernel
+def length_without(data: Bytes, used: int, byte: int) -> int:
+    """The length without such bytes at the end. At least 16 bytes can be read."""
+    while used > 16:
+        last = ~matches_in_16(data + (used - 16), byte)
+        if last:
+            return used - (leading_zeros(last) >> 2)
+        used -= 16
+    others = ~matches_in_16(data, byte) & ~(-1 << 2 * used << 2 * used)
+    return 16 - (leading_zeros(others) >> 2)
 
 
 @inline_kernel

@@ -244,8 +244,8 @@ def _repeats(source: Sorted) -> int:
     return count_level(source.levels[1 : source.keys.rows], source.keys.count)
 
 
-def _joined(picks: Picks, sides: Sequence[_Groups]) -> _Groups:
-    heads = picks.take([each.heads for each in sides])
+def _joined(picks: Picks, sides: Sequence[_Groups], heads: Batch | None = None) -> _Groups:
+    heads = heads or picks.take([each.heads for each in sides])
     return _Groups(heads, Keys(heads.columns, sides[0].keys.descending), None)
 
 
@@ -329,12 +329,12 @@ def _in_turn(sources: Sequence[_Groups], tags: Sequence[int], shift: int) -> tup
         return counting(sources[0].keys.rows) + np.int32(tags[0]), sources[0]
     half = len(sources) // 2
     if len(sources) == 2 and tags[:2] == [0, 1 << shift]:
-        picks = matching.in_turn(sources[0].keys, sources[1].keys, shift)
-        return picks.picks, _joined(picks, sources)
+        picks, heads = matching.in_turn(sources[0].keys, sources[1].keys, shift)
+        return picks.picks, _joined(picks, sources, heads)
     left, first = _in_turn(sources[:half], tags[:half], shift)
     right, second = _in_turn(sources[half:], tags[half:], shift)
-    picks = matching.in_turn(first.keys, second.keys, max(len(left), len(right)).bit_length())
-    return picks.take_rows([left, right]), _joined(picks, [first, second])
+    picks, heads = matching.in_turn(first.keys, second.keys, max(len(left), len(right)).bit_length())
+    return picks.take_rows([left, right]), _joined(picks, [first, second], heads)
 
 
 def interleaved(sources: Sequence[Sorted], finds_groups: bool) -> Aligned:

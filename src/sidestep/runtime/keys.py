@@ -22,19 +22,20 @@ from sidestep.native.intrinsics import (
 )
 from sidestep.native.kernel import Kernel, brief, constant_bytes, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Floats, Ints
-from sidestep.native.values import SIGN_BIT, compare_text, number_key, padded_word
+from sidestep.native.values import BLANK_WORD, SIGN_BIT, compare_text, number_key, padded_word
 from sidestep.storage import buffers
 from sidestep.storage.arrays import TEXT_TYPE, addresses, numbers_of
 
 KEY_WORDS = 4
 """A key column's words: its values or offsets, its text, whether it is text, and -1 to descend or 1."""
-ROWS_AT_A_TIME, LANES = 1024, 16
+ROWS_AT_A_TIME, LANES, UNROLLED = 1024, 16, 4
 PREFETCHED_ROWS = 512
 SPARE_LEVELS = 65
 """Room past the end of levels, so that kernels can go through them in blocks."""
 PART_BYTES = 16
 TEXT_MASKS = constant_bytes(b"\xff" * 2 * PART_BYTES + bytes(2 * PART_BYTES))
 Levels = NDArray[np.uint8]
+Codes = Sequence[NDArray[np.int64] | NDArray[np.float64]]
 
 
 @inline_kernel
@@ -175,60 +176,88 @@ _exceeds_short, _exceeds_long = _exceeding(2), _exceeding(4)
 
 
 @inline_kernel
-def _as_wide(data: Bytes, offsets: Ints, is_long: bool) -> Wide:
-    """A text of up to 32 bytes, or 16, as a number that sorts as it does."""
-    text, mask = data + offsets[0], TEXT_MASKS + (2 * PART_BYTES - (offsets[1] - offsets[0]))
+def _as_wide(text: Bytes, size: int, words: int, is_even: bool) -> Wide:
+    """A text that fits in so many words, as a number that sorts as it does.
+
+    Among texts of one size, which have more than half as many, the words may overlap and need no padding.
+    """
+    if is_even and words == 1:
+        return 0, 0, 0, swap_bytes(as_ints(text)[0] << (-8 * size & 63))
+    if is_even:
+        a, d = swap_bytes(as_ints(text)[0]), swap_bytes(as_ints(text + (size - 8))[0])
+        if words == 2:
+            return 0, 0, a, d
+        return a, swap_bytes(as_ints(text)[1]), swap_bytes(as_ints(text + min(16, size - 8))[0]), d
+    mask = TEXT_MASKS + (2 * PART_BYTES - size)
     a, b = _padded_part(text, mask)
-    if not is_long:
+    if words == 2:
         return 0, 0, a, b
     c, d = _padded_part(text + PART_BYTES, mask + PART_BYTES)
     return a, b, c, d
 
 
 @inline_kernel
-def _mark_wide_changes(column: Ints, start: int, stop: int, key: int, levels: Bytes, is_long: bool) -> int:
-    """Gives how many rows this key puts below the one before."""
-    offsets, data, falls = ints_at(column[0]), bytes_at(column[1]), 0
-    before = _as_wide(data, offsets + (start - 1), is_long)
-    for row in range(start, stop):
-        prefetch(offsets + (row + ROWS_AT_A_TIME + PREFETCHED_ROWS))
-        prefetch(data + (offsets[row] + 8 * PREFETCHED_ROWS))
-        now = _as_wide(data, offsets + row, is_long)
-        same = (now[0] == before[0]) & (now[1] == before[1]) & (now[2] == before[2]) & (now[3] == before[3])
-        fell = _exceeds_long(before, now) if is_long else _exceeds_short(before, now)
-        if key == 0:
-            levels[row], falls = same, falls + fell
-        else:
-            tied = levels[row] == key
-            levels[row], falls = levels[row] + (same & tied), falls + (fell & tied)
-        before = now
+def _mark_wide_changes(offsets: Ints, data: Bytes, key: int, levels: Bytes, words: int, is_even: bool) -> int:
+    """Of a block of rows after the first, gives how many this key puts below the one before."""
+    text, size, falls = data + offsets[0], offsets[1] - offsets[0], 0
+    before = _as_wide(text, size, words, is_even)
+    for first in range(1, ROWS_AT_A_TIME, UNROLLED):
+        prefetch(offsets + (first + ROWS_AT_A_TIME + PREFETCHED_ROWS))
+        for line in range(0, 8 * words * UNROLLED, 64):
+            prefetch(text + (8 * PREFETCHED_ROWS + line))
+        for step in range(UNROLLED):
+            row, text = first + step, text + size
+            size = size if is_even else offsets[row + 1] - offsets[row]
+            now = _as_wide(text, size, words, is_even)
+            same = (
+                (now[0] == before[0]) & (now[1] == before[1]) & (now[2] == before[2]) & (now[3] == before[3])
+            )
+            fell = _exceeds_long(before, now) if words > 2 else _exceeds_short(before, now)
+            if key == 0:
+                levels[row], falls = same, falls + fell
+            else:
+                tied = levels[row] == key
+                levels[row], falls = levels[row] + (same & tied), falls + (fell & tied)
+            before = now
     return falls
 
 
 @inline_kernel
-def _is_longer(offsets: Ints, start: int, stop: int, size: int) -> bool:
-    room = 0
-    for row in range(start, stop):
-        room |= size - (offsets[row + 1] - offsets[row])
-    return room < 0
+def _size_bits(offsets: Ints, added: int) -> int:
+    """The bits that any size in the block has, after adding to it."""
+    bits = 0
+    for row in range(ROWS_AT_A_TIME + 1):
+        bits |= offsets[row + 1] - offsets[row] + added
+    return bits
 
 
 @inline_kernel
-def _mark_text_changes(
-    column: Ints, start: int, stop: int, text_end: int, key: int, ordered: bool, levels: Bytes
-) -> bool:
+def _mark_text_block(offsets: Ints, data: Bytes, key: int, levels: Bytes) -> int:
+    """As `_mark_wide_changes`, or -1 if some text is too long."""
+    size = offsets[1] - offsets[0]
+    is_even = offsets[ROWS_AT_A_TIME + 1] - offsets[0] == size * (ROWS_AT_A_TIME + 1)
+    if key == 0 and is_even and 0 < size <= 2 * PART_BYTES and _size_bits(offsets, -size) == 0:
+        if size > PART_BYTES:
+            return _mark_wide_changes(offsets, data, 0, levels, 4, True)
+        if size > 8:
+            return _mark_wide_changes(offsets, data, 0, levels, 2, True)
+        return _mark_wide_changes(offsets, data, 0, levels, 1, True)
+    if _size_bits(offsets, PART_BYTES - 1) < 2 * PART_BYTES:
+        return _mark_wide_changes(offsets, data, key, levels, 2, False)
+    if _size_bits(offsets, 2 * PART_BYTES - 1) < 4 * PART_BYTES:
+        return _mark_wide_changes(offsets, data, key, levels, 4, False)
+    return -1
+
+
+@inline_kernel
+def _mark_text_changes(column: Ints, start: int, rows: int, key: int, ordered: bool, levels: Bytes) -> bool:
     """False if some row needs a closer look."""
-    offsets = ints_at(column[0])
-    if offsets[stop - 1] + 2 * PART_BYTES > text_end:
+    offsets, stop = ints_at(column[0]), start + ROWS_AT_A_TIME
+    if offsets[stop - 1] + 2 * PART_BYTES > offsets[rows]:
         return False
-    if _is_longer(offsets, start - 1, stop, PART_BYTES):
-        if _is_longer(offsets, start - 1, stop, 2 * PART_BYTES):
-            return False
-        falls = _mark_wide_changes(column, start, stop, key, levels, True)
-    elif key:
-        falls = _mark_wide_changes(column, start, stop, key, levels, False)
-    else:
-        falls = _mark_wide_changes(column, start, stop, 0, levels, False)
+    falls = _mark_text_block(offsets + (start - 1), bytes_at(column[1]), key, levels + (start - 1))
+    if falls < 0:
+        return False
     for row in range(start, stop if column[3] < 0 else 0):
         falls -= levels[row] == key
     return falls == 0 or not ordered
@@ -256,13 +285,11 @@ def _mark_levels(columns: Ints, keys: int, rows: int, ordered: bool, levels: Byt
         fill(levels + start, 0, stop - start)
         for key in range(keys):
             column = columns + KEY_WORDS * key
-            if column[2]:
-                text_end = ints_at(column[0])[rows]
-                is_done = _mark_text_changes(column, start, stop, text_end, key, ordered, levels)
-            else:
-                is_done = stop - start == ROWS_AT_A_TIME and _mark_number_changes(
-                    column, start, stop, key, levels
-                )
+            is_done = stop - start == ROWS_AT_A_TIME
+            if is_done and column[2]:
+                is_done = _mark_text_changes(column, start, rows, key, ordered, levels)
+            elif is_done:
+                is_done = _mark_number_changes(column, start, stop, key, levels)
             if not is_done:
                 wrong = min(wrong, _mark_changes(column, start, stop, key, levels))
         if ordered and wrong < stop:
@@ -279,11 +306,20 @@ def _number_codes(values: Floats, rows: int, flip: int, codes: Ints) -> None:
 @kernel
 def _text_codes(offsets: Ints, data: Bytes, rows: int, shared: int, flip: int, codes: Ints) -> bool:
     """False if some text has more than a word after the bytes that all share."""
+    last_start = offsets[rows] - 8
     for row in range(rows):
-        used = max(offsets[row + 1] - offsets[row] - shared, 0)
+        start = offsets[row] + shared
+        used = offsets[row + 1] - start
+        prefetch(offsets + (row + PREFETCHED_ROWS))
+        prefetch(data + (start + 8 * PREFETCHED_ROWS))
         if unlikely(used > 8):
             return False
-        codes[row] = swap_bytes(padded_word(data + (offsets[row] + shared), used)) ^ (SIGN_BIT ^ flip)
+        if unlikely(start > last_start or used < 0):
+            word = padded_word(data + start, max(used, 0))
+        else:
+            mask = as_ints(TEXT_MASKS + (2 * PART_BYTES - used))[0]
+            word = (as_ints(data + start)[0] ^ BLANK_WORD) & mask ^ BLANK_WORD
+        codes[row] = swap_bytes(word) ^ (SIGN_BIT ^ flip)
     return True
 
 
@@ -324,8 +360,11 @@ class Keys:
         return levels, int(_mark_levels.run(self.words, self.count, rows, ordered, levels))
 
 
-def order_codes(a: Keys, b: Keys) -> list[NDArray[np.int64]] | None:
-    """For each of two sorted sources, integers that compare as their rows do, if a word can hold that."""
+def order_codes(a: Keys, b: Keys) -> Codes | None:
+    """For each of two sorted sources, integers that compare as their rows do, if a word can hold that.
+
+    Numbers whose own bits will do come as they are.
+    """
     if a.count > 1:
         return None
     columns, flip = (a.columns[0], b.columns[0]), -int(a.descending[0])
@@ -334,7 +373,7 @@ def order_codes(a: Keys, b: Keys) -> list[NDArray[np.int64]] | None:
         if not flip and all(
             each[0] > 0 or (len(each) > 1 and each[1] > 0 == each.view(np.int64)[0]) for each in values
         ):
-            return [each.view(np.int64) for each in values]
+            return values
         codes = [buffers.empty(len(column), np.int64) for column in columns]
         for own, out in zip(values, codes, strict=True):
             _number_codes.run(own, len(own), flip, out)

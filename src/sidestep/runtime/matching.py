@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidestep.native.intrinsics import copy
-from sidestep.native.kernel import inline_kernel, kernel
+from sidestep.native.intrinsics import as_ints, copy
+from sidestep.native.kernel import Kernel, inline_kernel, kernel
 from sidestep.native.types import Int32s, Ints
-from sidestep.runtime.keys import Keys, compare_rows, order_codes
+from sidestep.runtime.keys import Codes, Keys, compare_rows, order_codes
 from sidestep.runtime.picking import Picks, Rows
+from sidestep.storage.arrays import number_array
 from sidestep.storage.buffers import empty
+from sidestep.storage.table import Batch
 
 LANES = 4
 FEWEST_STEPS, MOST_STEPS = 8, 16_000
@@ -28,7 +30,7 @@ class _Pair(NamedTuple):
     side_by_side: bool
     out: Int32s
     other: Int32s
-    """Side by side, `out` has the rows of a, and this those of b. In turn, `out` has picks."""
+    """Side by side, `out` has the rows of a, and this those of b. In turn, they have picks and codes."""
     tag: int
 
 
@@ -50,6 +52,8 @@ def _step(pair: _Pair, i: int, j: int, at: int) -> tuple[int, int]:
         pair.out[at], pair.other[at] = i | -int(x > y), j | -int(x < y)
         return i + (x <= y), j + (x >= y)
     pair.out[at] = i if x <= y else j + pair.tag
+    if not pair.keys:
+        as_ints(pair.other)[at] = min(x, y)
     return i + (x <= y), j + (x > y)
 
 
@@ -122,10 +126,12 @@ def _end_alone(pair: _Pair, i: int, a_left: int, j: int, b_left: int, done: int)
         own[done + k] = first + k
     for k in range(a_left + b_left if pair.side_by_side else 0):
         (pair.out if b_left else pair.other)[done + k] = -1
+    if not pair.side_by_side and not pair.keys:
+        copy(as_ints(pair.other) + done, pair.a + i if a_left else pair.b + j, 8 * (a_left + b_left))
     return done + a_left + b_left
 
 
-def _specialised(is_coded: bool, side_by_side: bool):  # type: ignore[no-untyped-def]
+def _specialised(is_coded: bool, side_by_side: bool) -> Kernel[..., int]:
     @kernel
     def _match(
         a: Ints, b: Ints, keys: int, out: Int32s, other: Int32s, tag: int, n: int, m: int, inner: int
@@ -139,22 +145,26 @@ def _specialised(is_coded: bool, side_by_side: bool):  # type: ignore[no-untyped
 _MATCHERS = {(coded, side): _specialised(coded, side) for coded in (False, True) for side in (False, True)}
 
 
-def _match(a: Keys, b: Keys, side_by_side: bool, tag: int) -> tuple[Rows, Rows]:
+def _match(a: Keys, b: Keys, codes: Codes | None, out: Rows, other: object, tag: int | None = None) -> int:
+    """In turn with a `tag` for b's picks, and otherwise side by side."""
     n, m = a.rows, b.rows
-    out = empty(n + m + LANES, np.int32)
-    other = empty(n + m + LANES, np.int32) if side_by_side else out
     inner = min(n + b.rows_before(m, a, n - 1), m + a.rows_before(n, b, m - 1)) - 1
-    codes = order_codes(a, b)
     left, right = codes or (a.words, b.words)
-    rows = _MATCHERS[bool(codes), side_by_side].run(left, right, a.count, out, other, tag, n, m, inner)
-    return out[:rows], other[:rows]
+    matcher = _MATCHERS[bool(codes), tag is None]
+    return int(matcher.run(left, right, a.count, out, other, tag or 0, n, m, inner))
 
 
 def side_by_side(a: Keys, b: Keys) -> tuple[Rows, Rows]:
     """Each source's row for every key of either, or -1. Only a's keys may repeat; the first is matched."""
-    return _match(a, b, True, 0)
+    out, other = (empty(a.rows + b.rows + LANES, np.int32) for _ in range(2))
+    rows = _match(a, b, order_codes(a, b), out, other)
+    return out[:rows], other[:rows]
 
 
-def in_turn(a: Keys, b: Keys, shift: int) -> Picks:
-    """The rows of both in order, with a's first where they tie."""
-    return Picks(_match(a, b, False, 1 << shift)[0], shift, is_full=True)
+def in_turn(a: Keys, b: Keys, shift: int) -> tuple[Picks, Batch | None]:
+    """The rows of both in order, with a's first where they tie, and their keys if those come free."""
+    rows, codes = a.rows + b.rows, order_codes(a, b)
+    out, merged = empty(rows, np.int32), empty(rows if codes else 0, np.float64)
+    _match(a, b, codes, out, merged, 1 << shift)
+    keys = [number_array(merged)] if codes and codes[0].dtype == np.float64 else None
+    return Picks(out, shift, is_full=True), Batch(rows, keys, keys) if keys else None

@@ -2,11 +2,10 @@
 
 from sidestep.base.schema import FormatSpec
 from sidestep.base.values import encode
-from sidestep.compiler.ir import Const, Expr, Load
+from sidestep.compiler.ir import Const, Expr, Load, Type
 from sidestep.compiler.lowering.context import Lowering
 from sidestep.compiler.lowering.conversions import formats, informatted
 from sidestep.compiler.lowering.targets import Target
-from sidestep.compiler.operations import is_invalid
 from sidestep.compiler.pdv import Variable
 from sidestep.compiler.primitives import call, op
 from sidestep.compiler.raw.dialects import as_utf8
@@ -17,9 +16,11 @@ from sidestep.compiler.raw.sources import Source
 from sidestep.library.declare import Bound
 from sidestep.library.informats import numbers, text
 from sidestep.library.informats.text import standard as text_informat
+from sidestep.native.intrinsics import unlikely
 from sidestep.native.kernel import inline_kernel
 from sidestep.native.types import Text
-from sidestep.native.values import sliced, trimmed
+from sidestep.native.values import BLANK
+from sidestep.native.words import length_without
 from sidestep.syntax import raw
 
 MOST_EXACT_DECIMALS = 22
@@ -81,13 +82,14 @@ def convert(file: Source, target: Target, style: raw.Style, field: Expr, start: 
         elif kernel is numbers.standard and decimals <= MOST_EXACT_DECIMALS:
             quick = listed_number if is_listed(style) else aligned_number
             letters = encode(low.env.options.text("MISSINGLETTERS"))
-            value = low.copy(call(file.sized(quick), field, decimals, letters))
-            target.store(value)
-            with low.when(call(is_invalid, value), cold=True):
+            value, invalid = low.temporary(Type.NUMBER), low.temporary(Type.BOOL)
+            low.invoke(file.sized(quick), [field, decimals, letters], [value, invalid])
+            target.store(Load(value))
+            with low.when(Load(invalid), cold=True):
                 target.clear()
                 _complain(file, target, style, field, start)
         elif kernel in (text.standard, text.verbatim) and target.variable and not file.is_edited:
-            _borrow(file, target.variable, field, kernel is text.standard)
+            _borrow(file, target.variable, field, kernel is text.standard, not is_listed(style))
         else:
             _apply(file, target, style, field, start, informat)
 
@@ -97,14 +99,20 @@ def is_listed(style: raw.Style) -> bool:
 
 
 @inline_kernel
-def _as_stored(field: Text, length: int, skips_blanks: bool) -> Text:
-    return trimmed(sliced(text_informat(field) if skips_blanks else field, 0, length))
+def _as_stored(field: Text, length: int, skips_blanks: bool, is_padded: bool) -> Text:
+    """Where fields are padded, a loop over their blanks would be mispredicted."""
+    if skips_blanks and unlikely(field.data[0] <= ord(".")):
+        field = text_informat(field)
+    data, used = field.data, min(field.used, length)
+    if is_padded or (used > 0 and unlikely(data[used - 1] == BLANK)):
+        used = length_without(data, used, BLANK)
+    return Text(data, used, used)
 
 
-def _borrow(file: Source, variable: Variable, field: Expr, skips_blanks: bool) -> None:
+def _borrow(file: Source, variable: Variable, field: Expr, skips_blanks: bool, is_padded: bool) -> None:
     """The variable points into the record, so text that nothing uses costs next to nothing."""
-    low = file.low
-    low.assign(variable, call(file.sized(_as_stored), field, variable.length, skips_blanks), borrowed=True)
+    low, kernel = file.low, file.sized(_as_stored)
+    low.assign(variable, call(kernel, field, variable.length, skips_blanks, is_padded), borrowed=True)
     file.lend_to(variable)
     if "DSD" in file.options:
         with low.when(op("not", call(is_within, field, file.record)), cold=True):

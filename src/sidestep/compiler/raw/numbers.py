@@ -1,6 +1,7 @@
 """The standard informat's usual case, for a field that can be read past its end, as one in a record can."""
 
 from sidestep.base.values import MISSING
+from sidestep.compiler.operations import is_invalid
 from sidestep.library.informats.numbers import EXACT_POWERS, standard
 from sidestep.native.intrinsics import unlikely
 from sidestep.native.kernel import inline_kernel, separate_kernel
@@ -41,29 +42,36 @@ def _longer_number(field: Text, decimals: int, letters: Text) -> float:
 
 
 @inline_kernel
-def _number(field: Text, data: Bytes, count: int, decimals: int, letters: Text) -> float:
+def _unusual(field: Text, decimals: int, letters: Text) -> tuple[float, bool]:
+    value = _longer_number(field, decimals, letters)
+    return value, is_invalid(value)
+
+
+@inline_kernel
+def _number(field: Text, data: Bytes, count: int, decimals: int, letters: Text) -> tuple[float, bool]:
+    """The value, and whether the field is invalid."""
     negative = data[0] == ord("-")
     data, count = data + int(negative), count - negative
     if unlikely(not 0 < count <= 8):
-        return _longer_number(field, decimals, letters)
+        return _unusual(field, decimals, letters)
     word, places = digits_word(data, count), decimals
     if not are_digits(word):
         word, places = without_point(word)
         if unlikely(not are_digits(word) or count == 1):
-            return _longer_number(field, decimals, letters)
-    return _scaled(value_of_digits(word), negative, places)
+            return _unusual(field, decimals, letters)
+    return _scaled(value_of_digits(word), negative, places), False
 
 
 @inline_kernel
-def listed_number(field: Text, decimals: int, letters: Text) -> float:
+def listed_number(field: Text, decimals: int, letters: Text) -> tuple[float, bool]:
     return _number(field, field.data, field.used, decimals, letters)
 
 
 @inline_kernel
-def aligned_number(field: Text, decimals: int, letters: Text) -> float:
+def aligned_number(field: Text, decimals: int, letters: Text) -> tuple[float, bool]:
     """For a field of fixed width, which is likely to start with blanks."""
     start = max(field.used - 8, 0)
     if unlikely(leading_blanks(field.data) < start):
-        return _longer_number(field, decimals, letters)
+        return _unusual(field, decimals, letters)
     start += leading_blanks(field.data + start)
     return _number(field, field.data + start, field.used - start, decimals, letters)

@@ -22,14 +22,24 @@ from sidestep.compiler.raw.lines import (
 )
 from sidestep.compiler.raw.scanning import QUOTE
 from sidestep.library.formats.numbers import stripped_best
-from sidestep.native.intrinsics import bytes_at, fill, stack, unlikely
+from sidestep.native.intrinsics import (
+    address,
+    bytes_at,
+    fill,
+    ints_at,
+    loose_word,
+    shift_right_unsigned,
+    stack,
+    unlikely,
+)
 from sidestep.native.kernel import cold_kernel, inline_kernel, separate_kernel
 from sidestep.native.types import Ints, Out, Text
-from sidestep.native.values import BLANK, copy_bytes, stripped
-from sidestep.native.words import holds_byte
+from sidestep.native.values import BLANK, PAGE_BYTES, copy_bytes, stripped
+from sidestep.native.words import holds_byte, matches_in_16
 
 NUMBER_BYTES = 24
 """What `stripped_best` may write to."""
+SHORT_BYTES = 16
 NUMBER_CHARACTERS = b"0123456789.-+E"
 
 
@@ -105,9 +115,10 @@ def add_text(writer: Ints, pen: Pen, delimiter: int, text: Text) -> Pen:
     return Pen(start + text.size, pen.stop, 0)
 
 
-@inline_kernel
-def add_listed(writer: Ints, pen: Pen, delimiter: int, quoting: bool, value: Text, is_missing: bool) -> Pen:
-    """List output. `quoting` is DSD."""
+@separate_kernel
+def _add_long_listed(
+    writer: Ints, pen: Pen, delimiter: int, quoting: bool, value: Text, is_missing: bool
+) -> Pen:
     text, start = stripped(value), pen.at + pen.owed
     is_odd = is_missing or (holds_byte(text.data, text.used, QUOTE) if quoting else text.used == 0)
     if unlikely(is_odd or start + text.used + 2 > pen.stop):
@@ -117,6 +128,25 @@ def add_listed(writer: Ints, pen: Pen, delimiter: int, quoting: bool, value: Tex
     bytes_at(start)[0] = bytes_at(start + quoted + text.used)[0] = QUOTE
     copy_bytes(bytes_at(start + quoted), text.data, text.used)
     return Pen(start + text.used + 2 * quoted, pen.stop, 1)
+
+
+@inline_kernel
+def add_listed(writer: Ints, pen: Pen, delimiter: int, quoting: bool, value: Text, is_missing: bool) -> Pen:
+    """List output. `quoting` is DSD."""
+    data, used, start = value.data, value.used, pen.at + pen.owed
+    if unlikely(not 0 < used <= SHORT_BYTES or address(data) & PAGE_BYTES - 1 > PAGE_BYTES - SHORT_BYTES):
+        return _add_long_listed(writer, pen, delimiter, quoting, value, is_missing)
+    inside = shift_right_unsigned(-1, 64 - 4 * used)
+    is_odd = is_missing | (data[0] == BLANK) | (data[used - 1] == BLANK) | (start + used + 2 > pen.stop)
+    if unlikely(is_odd or (quoting and matches_in_16(data, QUOTE) & inside != 0)):
+        return _add_long_listed(writer, pen, delimiter, quoting, value, is_missing)
+    quoted = int(quoting and matches_in_16(data, delimiter) & inside != 0)
+    head, tail = loose_word(data), loose_word(data + 8)
+    bytes_at(pen.at)[0] = delimiter
+    bytes_at(start)[0] = QUOTE
+    ints_at(start + quoted)[0], ints_at(start + quoted)[1] = head, tail
+    bytes_at(start + quoted + used)[0] = QUOTE
+    return Pen(start + used + 2 * quoted, pen.stop, 1)
 
 
 @inline_kernel

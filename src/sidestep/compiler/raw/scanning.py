@@ -14,6 +14,7 @@ from sidestep.native.intrinsics import (
     compare_bytes,
     copy,
     fill,
+    prefetch,
     trailing_zeros,
     unlikely,
 )
@@ -23,6 +24,7 @@ from sidestep.native.values import BLANK, SIGN_BIT, byte_at, sliced, trimmed_len
 from sidestep.native.words import first_in_16, matches_in_64
 
 SLACK = 64
+PREFETCHED_BYTES = 2048
 NAME_BYTES = 32
 SLOT_BYTES = 32
 """A window's slot holds a record's address, used length, size and line number."""
@@ -42,6 +44,12 @@ class Found(NamedTuple):
     start: int
     column: int
     """Where the pointer is left."""
+
+
+@inline_kernel
+def record_at(block: Bytes, start: int) -> Bytes:
+    prefetch(block + (start + PREFETCHED_BYTES))
+    return block + start
 
 
 @inline_kernel

@@ -162,7 +162,7 @@ class Source(NamedFile):
         low, source = self.low, self.input
         low.read_row(source, at_end)
         (bounds, data), row = source.field("bounds"), Load(source.row)
-        low.assign(self.data, op("offset", data, op("peek_int32", bounds, op("mul", row, 2))))
+        low.assign(self.data, call(scanning.record_at, data, op("peek_int32", bounds, op("mul", row, 2))))
         low.assign(
             self.used, op("min", op("peek_int32", bounds, op("add", op("mul", row, 2), 1)), self.limit)
         )

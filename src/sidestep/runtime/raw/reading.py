@@ -106,10 +106,10 @@ class RecordService(InputService[RecordInput]):
         if file is None:
             assert self.file.low.step.data_lines
             content: Any = io.BytesIO(encode(self.file.low.step.data_lines[0]))
-            yield from read_blocks(io.BufferedReader(content), self.layout, "DATALINES")
+            yield from read_blocks(io.BufferedReader(content), self.layout, "DATALINES", self.run.chunk_rows)
         else:
             with file.reading() as opened:
-                yield from read_blocks(opened, self.layout, file.path)
+                yield from read_blocks(opened, self.layout, file.path, self.run.chunk_rows)
 
     def pieces(self) -> Generator[Piece, None, None]:
         """FIRSTOBS= and OBS= count through all the files of a concatenation."""
@@ -123,8 +123,9 @@ class RecordService(InputService[RecordInput]):
             with closing(self._blocks(file)) as blocks:
                 while passed < last and (block := next(blocks, None)):
                     stop = min(len(block.bounds), last - passed)
-                    for start in range(max(first - passed, 0), stop, self.run.chunk_rows):
-                        rows = Block(block.data, block.bounds[start : min(stop, start + self.run.chunk_rows)])
+                    step = -(-stop // -(-stop // self.run.chunk_rows)) if stop else 1
+                    for start in range(max(first - passed, 0), stop, step):
+                        rows = Block(block.data, block.bounds[start : min(stop, start + step)])
                         number = passed + start + (data_lines[1].line if data_lines else 1)
                         yield partial(RecordChunk, rows, number, opens_file, encode(name), lengths)
                         opens_file = False

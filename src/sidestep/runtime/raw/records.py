@@ -17,7 +17,7 @@ from sidestep.compiler.raw.scanning import SLACK
 from sidestep.runtime.raw.splitting import DROP_RETURN, KEEP_RETURN, NEED_RETURN, split_records
 from sidestep.storage.buffers import empty
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES, LARGEST_BLOCK_BYTES = 8 << 20, 16 << 20
 FIRST_BLOCK_BYTES = 64 << 10
 LARGEST_READ = 1 << 29
 MAX_STREAM_BYTES = 2**31 - 1
@@ -41,15 +41,15 @@ class Block(NamedTuple):
         return self.data[start : start + size].tobytes()
 
 
-def read_blocks(file: IO[bytes], layout: Layout, name: str) -> Iterator[Block]:
-    """Records may be longer than the layout allows, and blocks may be empty."""
+def read_blocks(file: IO[bytes], layout: Layout, name: str, rows: int) -> Iterator[Block]:
+    """Records may be longer than the layout allows, and blocks may be empty. `rows` would suit a block."""
     try:
         if layout.format == "N":
             yield _stream(file, layout, name)
         elif layout.format == "F":
             yield from _fixed(file, layout)
         else:
-            yield from _lines(_as_utf8(file, layout), layout)
+            yield from _lines(_as_utf8(file, layout), layout, rows)
     except UnicodeError:
         hint = "Give the file's real encoding in ENCODING=."
         raise SASError(
@@ -134,7 +134,7 @@ def _split(
         room *= 4
 
 
-def _lines(file: Any, layout: Layout) -> Iterator[Block]:
+def _lines(file: Any, layout: Layout, rows: int) -> Iterator[Block]:
     terminator, returns = TERMINATORS[layout.terminator]
     rest, wanted, first = b"", FIRST_BLOCK_BYTES, True
     density = 1 / 16
@@ -152,7 +152,8 @@ def _lines(file: Any, layout: Layout) -> Iterator[Block]:
         rest = data[end:size].tobytes()
         if len(rest) > layout.length + 3:  # The record will be cut anyway.
             rest = rest[: layout.length + 2] + rest[-1:]
-        wanted, first = min(max(BLOCK_BYTES, len(rest)), LARGEST_READ) if size >= wanted else wanted, False
+        suitable = min(max(BLOCK_BYTES, rows * size // (len(bounds) + 1)), LARGEST_BLOCK_BYTES) & -(1 << 20)
+        wanted, first = min(max(suitable, len(rest)), LARGEST_READ) if size >= wanted else wanted, False
         yield Block(data, bounds)
     if not layout.keep_dos_end:
         rest = rest.removesuffix(DOS_END_OF_FILE)

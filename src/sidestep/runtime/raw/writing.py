@@ -17,11 +17,12 @@ from sidestep.native.kernel import address_of
 from sidestep.runtime.raw.outlets import Outlet, outlet_for
 from sidestep.runtime.service import Service
 from sidestep.runtime.share import Share
+from sidestep.storage.buffers import allocate
 
 if TYPE_CHECKING:
     from sidestep.runtime.execution import Execution
 
-FLUSH_BYTES = 256 << 10
+FLUSH_BYTES = 1 << 20
 NO_LENGTH = 2**62
 OVERFLOWS = {"": lines.FLOWOVER, "FLOWOVER": lines.FLOWOVER, "DROPOVER": lines.DROPOVER}
 FAULTS = {
@@ -78,7 +79,10 @@ class FileService(Service[Destinations]):
         buffer, done = writer[lines.BUFFER], writer[lines.DONE]
         content = memoryview((ctypes.c_char * done).from_address(buffer))
         counts = writer[lines.RECORDS], writer[lines.SHORTEST], writer[lines.LONGEST]
-        take = partial(self.outlets[number].take, content if share.direct else bytes(content), counts)
+        if not share.direct:
+            ctypes.memmove((held := allocate(done)).address, buffer, done)
+            content = memoryview(held)
+        take = partial(self.outlets[number].take, content, counts)
         writer[lines.RECORDS], writer[lines.SHORTEST], writer[lines.LONGEST] = 0, NO_LENGTH, 0
         share.commit(take, done)
         ctypes.memmove(buffer, buffer + done, writer[lines.END] - done)
