@@ -219,6 +219,8 @@ class Routine:
         self._effect = effect
         self.in_cas = in_cas
         self.cost = cost
+        self.is_trimmed = False
+        """Whether its text is sure to have no real trailing blank."""
 
     @lazy
     def _hints(self) -> dict[str, Any]:

@@ -24,6 +24,7 @@ def formatted(low: Lowering, value: Expr, format: Bound) -> Expr:
     result, _ = invoke_routine(low, format, [value])
     assert result is not None
     result.length = format.settings.get("width", result.length)
+    result.trimmed = format.routine.is_trimmed
     return result
 
 

@@ -106,14 +106,17 @@ def _without(lists: list[VariableList], names: set[str]) -> list[VariableList]:
 
 def _write_row(low: Lowering, output: Output, main: TableInput | None) -> None:
     count = Load(output.count)
-    full = [op("and", op("not", Load(output.roomy)), op("eq", count, Load(output.room)))]
-    for variable, column in output.written.items():
-        if variable.is_text:
-            full.append(
-                op("sgt", op("add", Load(column.used), op("used", Load(variable))), Load(column.room))
-            )
-    with low.when(joined("or", full), cold=True):
-        low.host(output, "make_room", reads=output.ports, writes=output.ports)
+    lacking, roomy = low.new_block(cold=True), low.new_block()
+    # A branch of its own disappears where the output is known to be roomy.
+    low.leave_if(op("and", op("not", Load(output.roomy)), op("eq", count, Load(output.room))), lacking)
+    full = [
+        op("sgt", op("add", Load(column.used), op("used", Load(variable))), Load(column.room))
+        for variable, column in output.written.items()
+        if variable.is_text
+    ]
+    low.branch(joined("or", full), lacking, roomy, lacking)
+    low.host(output, "make_room", reads=output.ports, writes=output.ports)
+    low.fall_into(roomy)
     for variable, column in output.written.items():
         value = Load(variable)
         if not variable.is_text:

@@ -18,16 +18,17 @@ from sidestep.library.formats.text import recased
 from sidestep.library.indirect import Words, call_record, number_to_text, text_to_number, text_to_text
 from sidestep.library.informats.numbers import Letters, standard
 from sidestep.library.user_formats.entries import Entry, Label, as_number
-from sidestep.library.user_formats.lookup import NONE, Index, label_of_number, label_of_text
+from sidestep.library.user_formats.lookup import NONE, Index, direct_part, label_of_number, label_of_text
 from sidestep.library.user_formats.pictures import bind_picture, is_picture
-from sidestep.native.intrinsics import bytes_at, from_bits, ints_at, stack
+from sidestep.native.intrinsics import below_unsigned, bytes_at, from_bits, ints_at, stack, to_int, unlikely
 from sidestep.native.kernel import address_of, inline_kernel, kernel
 from sidestep.native.types import Bytes, Ints, Out, Text
-from sidestep.native.values import missing_rank, sliced, stripped
+from sidestep.native.values import missing_rank, stripped, trimmed_length
 
 IndexWords = Annotated[Ints, Setting("index")]
 Labels = Annotated[Ints, Setting("labels")]
 Records = Annotated[Ints, Setting("records")]
+Longest = Annotated[int, Setting("longest")]
 Just = Annotated[int, Setting("just")]
 Upcase = Annotated[int, Setting("upcase")]
 Nested = Callable[[FormatSpec, int, int], Bound]
@@ -38,28 +39,50 @@ SAME = Label("", "SAME")
 
 
 @inline_kernel
-def _text(label: Ints, width: int) -> Text:
-    return Text(bytes_at(label[0]), min(label[1], width), width)
+def _cut(data: Bytes, used: int, width: int) -> Text:
+    return Text(data, trimmed_length(data, min(used, width)), width)
+
+
+@inline_kernel
+def _text(label: Ints, width: int, longest: int) -> Text:
+    data = bytes_at(label[0])
+    return Text(data, label[1], width) if longest <= width else _cut(data, label[1], width)
 
 
 @inline_kernel
 def number_format(
-    out: Out, value: float, width: Width, index: IndexWords, labels: Labels, records: Records
+    out: Out,
+    value: float,
+    width: Width,
+    longest: Longest,
+    first: Annotated[int, Setting("first")],
+    count: Annotated[int, Setting("count")],
+    direct: Annotated[Ints, Setting("direct")],
+    index: IndexWords,
+    labels: Labels,
+    records: Records,
 ) -> Text:
-    label = labels + 2 * (label_of_number(index, value) + 1)
-    if label[1] == CALLED:
-        return sliced(number_to_text(ints_at(records[label[0]]), out, value), 0, width)
-    return _text(label, width)
+    """`direct` has the labels of `count` whole numbers, from `first` on."""
+    whole = to_int(value)
+    if float(whole) == value and below_unsigned(whole - first, count):
+        label = direct + 2 * (whole - first)
+    else:
+        label = labels + 2 * (label_of_number(index, value) + 1)
+    if unlikely(label[1] == CALLED):
+        made = number_to_text(ints_at(records[label[0]]), out, value)
+        return _cut(made.data, made.used, width)
+    return _text(label, width, longest)
 
 
 @inline_kernel
 def text_format(
-    out: Out, text: Text, width: Width, index: IndexWords, labels: Labels, records: Records
+    out: Out, text: Text, width: Width, longest: Longest, index: IndexWords, labels: Labels, records: Records
 ) -> Text:
     label = labels + 2 * (label_of_text(index, text) + 1)
     if label[1] == CALLED:
-        return sliced(text_to_text(ints_at(records[label[0]]), out, text), 0, width)
-    return _text(label, width)
+        made = text_to_text(ints_at(records[label[0]]), out, text)
+        return _cut(made.data, made.used, width)
+    return _text(label, width, longest)
 
 
 @inline_kernel
@@ -111,7 +134,14 @@ def text_informat(
     if label[1] == REFUSED:
         fault[0] = -1
         return Text(out.data, 0, length)
-    return _text(label, length)
+    return _text(label, length, length)
+
+
+@kernel
+def _fill_direct(direct: Ints, first: int, count: int, index: Ints, labels: Ints) -> None:
+    for place in range(count):
+        label = labels + 2 * (label_of_number(index, float(first + place)) + 1)
+        direct[2 * place], direct[2 * place + 1] = label[0], label[1]
 
 
 class _Tables:
@@ -133,8 +163,12 @@ class _Tables:
             elif entry.is_informat and not entry.is_text:
                 words += bits_of(as_number(label.value)), 0
             else:
-                words += start + offset, len(text)
+                words += start + offset, len(text.rstrip(b" "))
         self.labels = Words(words, self.index)
+        self.first, self.count = (0, 0) if entry.is_informat else direct_part(entry)
+        self.direct = bytearray(16 * self.count)
+        if self.count:
+            _fill_direct.run(self.direct, self.first, self.count, self.index.words, self.labels)
 
 
 _TABLES: WeakKeyDictionary[Entry, _Tables] = WeakKeyDictionary()
@@ -165,6 +199,10 @@ def definition_of(env: Environment, entry: Entry, nested: Nested) -> Definition:
         settings = {
             "index": tables.index.words,
             "labels": tables.labels,
+            "longest": max(width, tables.longest),
+            "first": tables.first,
+            "count": tables.count,
+            "direct": tables.direct,
             "records": Words([*map(address_of, records), 0], records),
             "just": int(entry.just),
             "upcase": int(entry.upcase),
@@ -176,5 +214,6 @@ def definition_of(env: Environment, entry: Entry, nested: Nested) -> Definition:
     # SAS lets a width exceed the MAX= that it reports by default.
     widths = Widths(entry.least or 1, entry.default_width, entry.most or MAX_TEXT_LENGTH)
     routine = routine_of(entry.name, _KERNELS[entry.is_informat, entry.is_text])
+    routine.is_trimmed = not entry.is_informat
     left = entry.is_text or entry.kind == "VALUE"
     return Definition(routine, widths, has_decimals=not entry.is_text, left=left, layout=layout)

@@ -1,7 +1,7 @@
 """Finds the label of a value: the kernels, and the tables that they search.
 
-An index is a row of words, named below. Numbers are searched by their integer keys, after a direct table for
-small whole numbers; single texts are hashed, and ranges of text are searched in order.
+An index is a row of words, named below. Numbers are searched by their integer keys; single texts are hashed,
+and ranges of text are searched in order.
 """
 
 import sys
@@ -15,20 +15,17 @@ from sidestep.library.user_formats.entries import END_EXCLUDED, START_EXCLUDED, 
 from sidestep.native.intrinsics import (
     as_int32s,
     as_ints,
-    below_unsigned,
     bytes_at,
     compare_bytes,
     ints_at,
     prefetch,
     shift_right_unsigned,
-    to_int,
 )
 from sidestep.native.kernel import address_of, inline_kernel, kernel
 from sidestep.native.types import Bytes, Ints, Text
 from sidestep.native.values import SIGN_BIT, compare_text, number_key, trimmed_length
 
-SPAN_COUNT, SPAN_ENDS, SPAN_LABELS, DIRECT_FIRST, DIRECT_COUNT, DIRECT = range(6)
-HASH_SHIFT, SLOTS, RANGE_COUNT, RANGES = range(6, 10)
+SPAN_COUNT, SPAN_ENDS, SPAN_LABELS, HASH_SHIFT, SLOTS, RANGE_COUNT, RANGES = range(7)
 NONE = -1
 LAST_KEY = 2**63 - 1
 SLOT_WORDS, RANGE_WORDS = 3, 6
@@ -37,7 +34,7 @@ LEAST_DIRECT = 1024
 
 
 @inline_kernel
-def _search_spans(index: Ints, value: float) -> int:
+def label_of_number(index: Ints, value: float) -> int:
     key, ends, count, first = number_key(value), ints_at(index[SPAN_ENDS]), index[SPAN_COUNT], 0
     while count > 1:
         half = count >> 1
@@ -46,20 +43,6 @@ def _search_spans(index: Ints, value: float) -> int:
         first += half * (ends[first + half - 1] < key)
         count -= half
     return ints_at(index[SPAN_LABELS])[first]
-
-
-@inline_kernel
-def label_of_number(index: Ints, value: float) -> int:
-    whole = to_int(value)
-    if float(whole) == value and below_unsigned(whole - index[DIRECT_FIRST], index[DIRECT_COUNT]):
-        return ints_at(index[DIRECT])[whole - index[DIRECT_FIRST]]
-    return _search_spans(index, value)
-
-
-@kernel
-def _fill_direct(index: Ints) -> None:
-    for i in range(index[DIRECT_COUNT]):
-        ints_at(index[DIRECT])[i] = _search_spans(index, float(index[DIRECT_FIRST] + i))
 
 
 @inline_kernel
@@ -134,14 +117,11 @@ class Index:
         singles = [found for found in texts if found[0] == found[1] is not None and not found[2]]
         ranges = _reachable(entry, True) if len(singles) < len(texts) else []
         ends, labels = _spans(_reachable(entry, False), entry.fuzz)
-        first, count = _direct_part(entry)
         singles = [] if ranges else singles
         bits = (2 * len(singles) + 8).bit_length()
-        words = [len(ends), self._hold(ends), self._hold(labels), first, count, self._zeros(count)]
+        words = [len(ends), self._hold(ends), self._hold(labels)]
         words += [64 - bits, self._zeros(SLOT_WORDS << bits), len(ranges), self._hold(self._rows(ranges))]
         self.words = Words(words, self._kept)
-        if count:
-            _fill_direct.run(self.words)
         if singles:
             start, offsets = self.joined([encode(str(found[0])).rstrip(b" ") for found in singles])
             places = self._hold(found[3] for found in singles)
@@ -212,7 +192,7 @@ def _spans(ranges: Sequence[Range], fuzz: float) -> tuple[list[int], list[int]]:
     return [*ends[1:], LAST_KEY], [*labels[1:], NONE]
 
 
-def _direct_part(entry: Entry) -> tuple[int, int]:
+def direct_part(entry: Entry) -> tuple[int, int]:
     """The first and the count of the whole numbers that get a place of their own."""
     ends = (
         []
