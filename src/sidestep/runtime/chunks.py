@@ -188,6 +188,11 @@ class TableChunk(Chunk):
         marks = np.where((winners.picks >= 0) | self.field("resets"), np.arange(self.size), 0)
         return winners._replace(picks=winners.picks[np.maximum.accumulate(marks)])
 
+    def _tags(self, key: Any) -> NDArray[np.int32]:
+        from sidestep.runtime.hash_tables import tags_of
+
+        return tags_of(key[0], [self.field("column", name) for name in key[1]])
+
     def _name(self, _: None) -> pa.Array:
         return take(text_array([encode(each.table.name) for each in self.part.sources]), self.field("source"))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from sidestep.base.errors import SASError
 from sidestep.compiler.hashing import kernels as k
-from sidestep.compiler.hashing.shapes import NO_OBJECT, Shape
+from sidestep.compiler.hashing.shapes import NO_OBJECT, Kind, Shape
 from sidestep.compiler.ir import Type, Var
 from sidestep.native.kernel import address_of
 from sidestep.storage import buffers
@@ -47,6 +47,19 @@ def _pack(rows: Words, offset: int, var: Var, column: pa.Array, is_key: bool) ->
         k.pack_texts.run(*where, values, data, var.length, is_key)
     else:
         k.pack_numbers.run(*where, values, is_key)
+
+
+def tags_of(kind: Kind, columns: Sequence[pa.Array]) -> NDArray[np.int32]:
+    """What `look_ahead_by_tags` takes, for the keys that these columns make."""
+    if not kind.has_been_large:
+        return np.zeros(1, np.int32)
+    assert isinstance(kind.shape, Shape)
+    pairs, rows = zip(kind.shape.keys, columns, strict=True), len(columns[0])
+    words = [(*addresses(column), var.length * (var.type is Type.TEXT)) for var, column in pairs]
+    tags = buffers.empty(1 + rows, np.int32)
+    tags[0] = 1
+    k.tag_rows.run(tags[1:], rows, np.array(words, np.int64), len(words))
+    return tags
 
 
 class Budget:

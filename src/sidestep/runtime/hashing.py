@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sidestep.base.errors import SASError, did_you_mean
 from sidestep.base.schema import Column, Schema
@@ -64,6 +65,10 @@ class _Hash(HashTable):
         self.is_deleted = False
         self.users = 1
         """The names and iterators that may still refer to it."""
+
+    def grow(self, more: int = 1, expected: int = 0, coming: NDArray[np.float64] | None = None) -> None:
+        super().grow(more, expected, coming)
+        self.kind.has_been_large |= bool(self.header[k.CAPACITY] > k.CACHED_ITEMS)
 
     def complete(self) -> None:
         shape, expected = Shape(self.keys, self.data, self.kind.summed), self.kind.shape

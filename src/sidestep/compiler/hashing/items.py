@@ -8,7 +8,7 @@ from typing import Any
 from sidestep.base.values import MISSING
 from sidestep.compiler import ir, primitives
 from sidestep.compiler.hashing import kernels
-from sidestep.compiler.hashing.shapes import WORDS_ALWAYS_READABLE, OpenShape, Shape, types_of
+from sidestep.compiler.hashing.shapes import WORDS_ALWAYS_READABLE, Kind, OpenShape, Shape, types_of
 from sidestep.compiler.ir import Effect, Expr, Home, Load, Type
 from sidestep.compiler.lowering.context import Lowering
 from sidestep.compiler.lowering.reads import Reads
@@ -37,7 +37,8 @@ class Items:
         self.stride = expr(shape.stride) if isinstance(shape, Shape) else self.word(kernels.STRIDE)
         self.settled: Sequence[ir.Var] = ()
         """Data variables that need not be copied either way, since they are known to equal the item's."""
-        self.may_be_flat = False
+        self.kind: Kind | None = None
+        """Of a hash object's tables."""
         self.effect = Effect.NONE if is_fixed else Effect.SERIAL
 
     def word(self, index: int) -> Expr:
@@ -105,7 +106,7 @@ class Items:
                 else ir.Address(low.memory("key", 8 * words, Home.LOCAL))
             )
             low.assign(key, room)
-            self._look_ahead(values or [Load(var) for var in self.shape.keys], Load(key))
+            self._look_ahead(values or [Load(var) for var in self.shape.keys])
         else:
             low.assign(key, self.run(kernels.pointer_at, kernels.SOUGHT))
         for value, offset, length in self._fields(values, True):
@@ -115,15 +116,20 @@ class Items:
                 low.assign(key, call(kernels.put_number_key, Load(key), offset, value))
         return Load(key)
 
-    def _look_ahead(self, values: Sequence[Expr], spare: Expr) -> None:
-        if len(values) != 1 or not isinstance(value := values[0], Load) or value.type is not Type.NUMBER:
+    def _look_ahead(self, values: Sequence[Expr]) -> None:
+        """Where the key is made of an input's columns, later rows tell what will be sought."""
+        keys = [value.var for value in values if isinstance(value, Load)]
+        names = tuple(var.name.upper() for var in keys)
+        for source in reversed(self.low.state(Reads).loaders) if len(keys) == len(values) else ():
+            if not source.heads or [source.variables.get(name) for name in names] != keys:
+                continue
+            rows = Load(source.row), Load(source.end)
+            if types_of(keys) == (Type.NUMBER,):
+                self.run(kernels.look_ahead, self.stride, source.field("column", names[0])[0], *rows)
+            elif self.kind and not any(var.assignments for var in keys):
+                tags = source.field("tags", (self.kind, names))[0]
+                self.run(kernels.look_ahead_by_tags, self.key_words, self.stride, tags, *rows)
             return
-        reads, name = self.low.state(Reads), value.var.name.upper()
-        for source in reversed(reads.loaders):
-            if source.variables.get(name) is value.var and source.heads:
-                column = source.field("column", name)[0]
-                self.run(kernels.look_ahead, self.stride, column, Load(source.row), Load(source.end), spare)
-                return
 
     def find(self, values: Sequence[Expr] = (), key: Expr | None = None) -> Expr:
         """The head of the key that these values make, or 0. `key` is its words, if they are at hand."""
@@ -134,7 +140,7 @@ class Items:
             number = values[0] if values else Load(shape.keys[0])
         else:
             return self.run(kernels.find, key, self.key_words, MISSING)
-        if self.may_be_flat:
+        if self.kind and self.kind.is_only_searched:
             return self.run(kernels.find_if_flat, key, self.key_words, number, self.stride)
         return self.run(kernels.find, key, self.key_words, number)
 

@@ -17,13 +17,16 @@ from sidestep.native.intrinsics import (
     address,
     as_bytes,
     as_int32s,
+    as_ints,
     below_unsigned,
     bytes_at,
     copy,
+    fill,
     from_bits,
     ints_at,
     prefetch,
     shift_right_unsigned,
+    stack,
     swap_bytes,
     to_int,
     unlikely,
@@ -70,15 +73,25 @@ def _missing_key(number: float) -> int:
 
 
 @inline_kernel
+def _number_word(number: float) -> int:
+    return _missing_key(number) if unlikely(number != number) else number_key(number)
+
+
+@inline_kernel
+def _text_word(data: Bytes, used: int, place: int) -> int:
+    return swap_bytes(padded_word_at(data, used, place)) ^ SIGN_BIT
+
+
+@inline_kernel
 def put_number_key(key: Ints, offset: int, number: float) -> Ints:
-    key[offset] = _missing_key(number) if unlikely(number != number) else number_key(number)
+    key[offset] = _number_word(number)
     return key
 
 
 @inline_kernel
 def put_text_key(key: Ints, offset: int, length: int, text: Text) -> Ints:
-    for i in range(length + 7 >> 3):
-        key[offset + i] = swap_bytes(padded_word_at(text.data, min(text.used, length), i)) ^ SIGN_BIT
+    for place in range(length + 7 >> 3):
+        key[offset + place] = _text_word(text.data, min(text.used, length), place)
     return key
 
 
@@ -114,13 +127,38 @@ def _mixed(word: int) -> int:
 
 
 @inline_kernel
+def _finished(mixed: int, words: int) -> int:
+    # One round alone leaves evenly spaced numbers in clusters.
+    return (_mixed(mixed) if words == 1 else mixed) >> 32
+
+
+@inline_kernel
 def _tag(key: Ints, words: int) -> int:
     """The top half of the key's hash. A slot holds it above its item, and its first bits are its home."""
     mixed = 0
     for i in range(words):
         mixed = _mixed(mixed ^ key[i])
-    # One round alone leaves evenly spaced numbers in clusters.
-    return (_mixed(mixed) if words == 1 else mixed) >> 32 << 32
+    return _finished(mixed, words) << 32
+
+
+@kernel
+def tag_rows(tags: Int32s, count: int, columns: Ints, width: int) -> None:
+    """The tags of rows. For each column there are its values or offsets, its text, and its length or 0."""
+    mixed = as_ints(stack(8192))
+    for start in range(0, count, 1024):
+        rows, words = min(count - start, 1024), 0
+        fill(mixed, 0, 8 * rows)
+        for column in range(0, 3 * width, 3):
+            values, data, length = ints_at(columns[column]) + start, columns[column + 1], columns[column + 2]
+            for i in range(0 if length else rows):
+                mixed[i] = _mixed(mixed[i] ^ _number_word(from_bits(values[i])))
+            for place in range(length + 7 >> 3):
+                for i in range(rows):
+                    word = _text_word(bytes_at(data + values[i]), values[i + 1] - values[i], place)
+                    mixed[i] = _mixed(mixed[i] ^ word)
+            words += max(length + 7 >> 3, 1)
+        for i in range(rows):
+            tags[start + i] = _finished(mixed[i], words)
 
 
 @inline_kernel
@@ -174,11 +212,21 @@ def _cell(table: Ints, key: Ints, words: int) -> Int32s:
 
 
 @inline_kernel
+def _home(table: Ints, tag: int) -> Ints:
+    return ints_at(table[SLOTS]) + shift_right_unsigned(tag, table[SHIFT])
+
+
+@inline_kernel
+def _likely_item(table: Ints, tag: int) -> int:
+    """Nearly every key is in its home or the next slot, and a branch between those would be mispredicted."""
+    home = _home(table, tag)
+    return lesser_unsigned(home[0] ^ tag, home[1] ^ tag)
+
+
+@inline_kernel
 def _find_hashed(table: Ints, key: Ints, words: int) -> int:
     tag = _tag(key, words)
-    home = ints_at(table[SLOTS]) + shift_right_unsigned(tag, table[SHIFT])
-    # Nearly every key is in its home or the next slot, and a branch between those would be mispredicted.
-    item = lesser_unsigned(home[0] ^ tag, home[1] ^ tag)
+    item = _likely_item(table, tag)
     if below_unsigned(item - 1, MOST_ITEMS) and _equal(_key_of(table, item, words), key, words):
         return item
     return as_int32s(_slot(table, key, words, tag))[0]
@@ -210,27 +258,42 @@ def has_key(table: Ints, item: int, key: Ints, words: int) -> bool:
 
 
 @inline_kernel
-def _first_guess(table: Ints, number: float, spare: Ints) -> Int32s:
-    place = to_int(number) - table[BASE]
-    if below_unsigned(place, table[SPAN]):
-        return as_int32s(bytes_at(table[DIRECT])) + place
-    place = shift_right_unsigned(_tag(put_number_key(spare, 0, number), 1), table[SHIFT])
-    return as_int32s(ints_at(table[SLOTS]) + place)
+def _looks_ahead(table: Ints, row: int, end: int) -> bool:
+    return table[CAPACITY] > CACHED_ITEMS and row + 2 * LOOK_AHEAD < end
 
 
 @inline_kernel
-def look_ahead(table: Ints, stride: int, column: Floats, row: int, end: int, spare: Ints) -> None:
+def _fetch_ahead(table: Ints, words: int, stride: int, near_tag: int, far_tag: int) -> None:
+    prefetch(_home(table, far_tag << 32))
+    item = _likely_item(table, near_tag << 32)
+    item = item if below_unsigned(item, MOST_ITEMS) else 0
+    prefetch(_key_of(table, item, words))
+    prefetch(row_of(table, item, stride))
+
+
+@inline_kernel
+def look_ahead(table: Ints, stride: int, column: Floats, row: int, end: int) -> None:
     """Asks the cache for what the keys of later rows will need, so that their misses overlap."""
-    if table[CAPACITY] <= CACHED_ITEMS or row + 2 * LOOK_AHEAD >= end:
+    if not _looks_ahead(table, row, end):
         return
+    near, far = column[row + LOOK_AHEAD], column[row + 2 * LOOK_AHEAD]
     if table[FLAT]:
-        prefetch(row_of(table, to_int(column[row + 2 * LOOK_AHEAD]) - table[BASE] + 1, stride))
+        prefetch(row_of(table, to_int(far) - table[BASE] + 1, stride))
+        return
+    direct, (place, is_dense) = as_int32s(bytes_at(table[DIRECT])), _direct_place(table, near)
+    if is_dense:
+        prefetch(direct + (to_int(far) - table[BASE]))
+        prefetch(row_of(table, direct[place], stride))
     else:
-        prefetch(_first_guess(table, column[row + 2 * LOOK_AHEAD], spare))
-        item = _first_guess(table, column[row + LOOK_AHEAD], spare)[0]
-        prefetch(row_of(table, item, stride))
-        if not table[SPAN]:
-            prefetch(_key_of(table, item, 1))
+        near_tag, far_tag = _finished(_mixed(number_key(near)), 1), _finished(_mixed(number_key(far)), 1)
+        _fetch_ahead(table, 1, stride, near_tag, far_tag)
+
+
+@inline_kernel
+def look_ahead_by_tags(table: Ints, words: int, stride: int, tags: Int32s, row: int, end: int) -> None:
+    """The same for other keys. `tags` is 0, or else 1 and then what `tag_rows` gives."""
+    if _looks_ahead(table, row, end) and tags[0]:
+        _fetch_ahead(table, words, stride, tags[1 + row + LOOK_AHEAD], tags[1 + row + 2 * LOOK_AHEAD])
 
 
 @inline_kernel

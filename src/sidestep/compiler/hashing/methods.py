@@ -139,7 +139,7 @@ class _Call:
         if subject.is_iterator:
             table = low.copy(call(kernels.pointer_at, table, kernels.TABLE))
         self.items = Items(low, self.objects.part, family.place, table, family.shape)
-        self.items.may_be_flat = family.is_only_searched
+        self.items.kind = family
         if rule not in (_define, _delete):
             with low.when(op("eq", self.items.word(READY), 0), cold=True):
                 self.host("refuse", effect=ir.Effect.ORDERED)

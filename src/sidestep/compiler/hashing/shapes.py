@@ -75,6 +75,8 @@ class Kind:
         """Those that they may hold, by upper-case name."""
         self.summed = False
         self.is_only_searched = False
+        self.has_been_large = False
+        """A hint from the runtime, that the keys of later rows are worth hashing ahead."""
         self.is_walked = False
         """Whether there are iterators, without which nothing has to be kept in order."""
 
