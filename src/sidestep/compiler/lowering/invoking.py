@@ -130,7 +130,9 @@ class _KernelCall:
             values += self.given(parameter, given) if parameter.is_given else self.supplied(parameter, given)
         kind = RESULT_TYPES.get(self.routine.result)
         if kind and not self.reads and not self.writes:
-            return harmless(self.routine.cost, kernel, *values), self.fault
+            result = harmless(self.routine.cost, kernel, *values)
+            result.hopeful = self.routine.hopeful
+            return result, self.fault
         results = [low.temporary(kind)] if kind else []
         low.invoke(kernel, values, results, reads=self.reads, writes=self.writes)
         for argument, value in self.changed:

@@ -169,13 +169,25 @@ def _inexact_remainder(a: float, b: float, is_fuzzed: bool) -> float:
     return math.copysign(remainder, a) + 0.0
 
 
-@function("MOD")
+@inline_kernel
+def _whole_remainder(dividend: float, divisor: float) -> float:
+    """Not finite unless both are whole numbers, and there is a remainder."""
+    fits = (abs(dividend) < EXACT_INTEGERS / 2) & (dividend == trunc(dividend)) & (divisor == trunc(divisor))
+    return dividend - trunc(dividend / divisor) * divisor + 0.0 if fits else math.inf
+
+
+@function("MOD", cost=16, hopeful=_whole_remainder)
 @inline_kernel
 def mod(dividend: float, divisor: float) -> float:
     """The remainder, with the dividend's sign; it is 0 where only rounding error would be left."""
-    if abs(dividend) < EXACT_INTEGERS / 2 and dividend == trunc(dividend) and divisor == trunc(divisor):
-        return dividend - trunc(dividend / divisor) * divisor + 0.0
-    return _inexact_remainder(dividend, divisor, True)
+    remainder = _whole_remainder(dividend, divisor)
+    if abs(remainder) < math.inf:
+        return remainder
+    if dividend != dividend or divisor != divisor:
+        return MISSING
+    if remainder == remainder:
+        remainder = _inexact_remainder(dividend, divisor, True)
+    return remainder if remainder == remainder else math.inf
 
 
 @function("MODZ")
