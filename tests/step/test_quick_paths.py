@@ -63,6 +63,48 @@ def test_texts_of_every_length_at_every_place_on_a_page(run):
     assert out["same"] == [text in ("a", "b1", "") for text in texts]
 
 
+@pytest.mark.parametrize("width", [2, 3, 9, 40])
+def test_labels_are_cut_and_trimmed(run, width):
+    labels = {-300: "far", 1: "a b c", 2: "", 3: "trailing  ", 4: "x" * 35, 700: "  in"}
+    numbers = [*labels, 5, 77] * 300
+    ranges = " ".join(f"{number} = '{label or ' '}'" for number, label in labels.items())
+    out, _ = run(
+        f"""proc format; value said {ranges}; run;
+        data out; set src; length short $2 long $50; own = put(x, said{width}.);
+        short = put(x, said{width}.); long = own; run;""",
+        src={"x": numbers},
+    )
+    texts = [labels.get(number, str(number).rjust(min(width, 32)))[:width] for number in numbers]
+    assert out["own"] == out["long"] == [text.rstrip() for text in texts]
+    assert out["short"] == [text[:2].rstrip() for text in texts]
+
+
+def test_remainders_of_whole_numbers_and_then_of_others(run):
+    pairs = [(float(n), float(n % 9 - 10)) for n in range(-1500, 1500)] + [
+        (5.5, 2),
+        (None, 2),
+        (3, 0),
+        (2.0**53, 7),
+    ]
+    out, log = run(
+        "data out; set src; r = mod(a, b); run;", src=dict(zip("ab", zip(*pairs, strict=True), strict=True))
+    )
+    assert out["r"] == [None if a is None or not b else math.fmod(a, b) for a, b in pairs]
+    assert log.count("Invalid argument to function MOD") == 1
+
+
+def test_a_large_table_with_text_keys_looks_ahead(run):
+    known = {(f"customer {n // 3}", n % 3 or None): n for n in range(40_000)}
+    sought = [(f"customer {n * 7 % 15_000}", n % 4 or None) for n in range(3000)]
+    out, _ = run(
+        """data out; if 0 then set known; if _n_ = 1 then do; declare hash h(dataset: 'known');
+        h.definekey('t', 'k'); h.definedata('v'); h.definedone(); end; set src; if h.find() then v = .; run;""",
+        known={"t": [t for t, _ in known], "k": [k for _, k in known], "v": list(known.values())},
+        src=dict(zip("tk", zip(*sought, strict=True), strict=True)),
+    )
+    assert out["v"] == [known.get(key) for key in sought]
+
+
 def test_case_beyond_ascii_at_every_place(run):
     texts = ["x" * before + "é" * count + "Z" for before in range(70) for count in (0, 1)]
     out, _ = run("data out; set src; big = upcase(t); small = lowcase(big); run;", src={"t": texts})

@@ -19,7 +19,7 @@ from sidestep.compiler.layout import HOST_OFFSET, SLOTS_OFFSET, STATUS_OFFSET, L
 from sidestep.compiler.primitives import PRIMITIVES, TEXT_PARTS
 from sidestep.native import shapes
 from sidestep.native.kernel import Kernel
-from sidestep.native.values import SLACK_BYTES
+from sidestep.native.values import SLACK_BYTES, copy_short
 
 FINISHED, HALTED, PAUSED = range(3)
 """What `run` returns; for a pause, PAUSED plus the number of the block to resume at."""
@@ -286,6 +286,10 @@ class Emitter:
             self.held[var] = self._value(value)
         elif isinstance(value, ir.Const) and var.type is Type.TEXT and var.home is not Home.LOCAL:
             self._set(var, self._literal(Type.TEXT, value.value[: var.length]), borrowed=True)
+        elif instruction.fits:
+            buffer, (data, used, _) = self._home(var, operations.TEXT_HEADER_BYTES), self._value(value)
+            self._call(copy_short, [buffer, data, used, str(var.length)])
+            self._set(var, [buffer, used], borrowed=True)
         else:
             self._set(var, self._value(value), instruction.borrowed)
 

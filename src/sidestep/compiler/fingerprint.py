@@ -55,7 +55,7 @@ def fingerprint(program: Program) -> Hashable:
 
 def _details(instruction: ir.Instruction, numbers: Numbers) -> tuple[Any, ...]:
     if isinstance(instruction, ir.Assign):
-        return (instruction.borrowed,)
+        return instruction.borrowed, instruction.fits
     if isinstance(instruction, ir.Host):
         return numbers.get(instruction.part), instruction.method
     return getattr(instruction, "element", None), getattr(instruction, "kernel", None)

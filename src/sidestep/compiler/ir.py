@@ -261,6 +261,16 @@ class Assign(Instruction):
         self.args = (value,)
         self.borrowed = borrowed
 
+    @property
+    def fits(self) -> bool:
+        """Whether it copies text that needs neither cutting nor trimming."""
+        (var,), (value,) = self.results, self.args
+        if var.type is not Type.TEXT or var.home is Home.LOCAL or self.borrowed or not value.trimmed:
+            return False
+        # The length of a view, or of a record, is no bound.
+        is_bound = not isinstance(value, Load) or value.var.least_size > 0
+        return is_bound and 0 < value.length <= var.length
+
 
 class Store(Instruction):
     def __init__(self, array: Array, index: Expr, value: Expr) -> None:

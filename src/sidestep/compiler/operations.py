@@ -147,13 +147,6 @@ def store_text(buffer: Bytes, length: int, data: Bytes, used: int) -> int:
     return used
 
 
-@inline_kernel
-def store_trimmed_text(buffer: Bytes, length: int, data: Bytes, used: int) -> int:
-    """For text that is known to fit, and to have no trailing blank."""
-    copy_short(buffer, data, used, length)
-    return used
-
-
 @kernel
 def first_characters(text: Text, count: int) -> Text:
     end = 0

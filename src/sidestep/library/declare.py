@@ -222,7 +222,7 @@ class Routine:
         self.in_cas = in_cas
         self.cost, self.hopeful = cost, hopeful
         self.is_trimmed = False
-        """Whether its text is sure to have no real trailing blank."""
+        """Whether its text is sure to fit its width, and to have no real trailing blank."""
 
     @lazy
     def _hints(self) -> dict[str, Any]:

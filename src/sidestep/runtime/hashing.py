@@ -239,7 +239,7 @@ class HashService(Service[HashObjects]):
         if repeated and table.duplicate < 0:
             raise SASError(f"Duplicate key found when loading the data set {source.name}.")
         self.run.note_read(source, rows)
-        if table.kind.is_only_searched:
+        if table.kind.may_be_flat:
             table.flatten()
 
     def grow(self, _: Share, address: int) -> None:

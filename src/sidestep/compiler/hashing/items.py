@@ -13,6 +13,7 @@ from sidestep.compiler.ir import Effect, Expr, Home, Load, Type
 from sidestep.compiler.lowering.context import Lowering
 from sidestep.compiler.lowering.reads import Reads
 from sidestep.compiler.primitives import Operand, call, expr, op
+from sidestep.compiler.program import TableInput
 from sidestep.native.kernel import Kernel
 
 Field = tuple[Expr, Expr, Expr]
@@ -116,32 +117,42 @@ class Items:
                 low.assign(key, call(kernels.put_number_key, Load(key), offset, value))
         return Load(key)
 
-    def _look_ahead(self, values: Sequence[Expr]) -> None:
-        """Where the key is made of an input's columns, later rows tell what will be sought."""
+    def _source(self, values: Sequence[Expr]) -> tuple[TableInput, list[ir.Var]] | None:
+        """The input whose variables these are. Its later rows tell what will be sought."""
         keys = [value.var for value in values if isinstance(value, Load)]
-        names = tuple(var.name.upper() for var in keys)
         for source in reversed(self.low.state(Reads).loaders) if len(keys) == len(values) else ():
-            if not source.heads or [source.variables.get(name) for name in names] != keys:
-                continue
-            rows = Load(source.row), Load(source.end)
-            if types_of(keys) == (Type.NUMBER,):
-                self.run(kernels.look_ahead, self.stride, source.field("column", names[0])[0], *rows)
-            elif self.kind and not any(var.assignments for var in keys):
-                tags = source.field("tags", (self.kind, names))[0]
-                self.run(kernels.look_ahead_by_tags, self.key_words, self.stride, tags, *rows)
+            if source.heads and all(source.variables.get(var.name.upper()) is var for var in keys):
+                return source, keys
+        return None
+
+    def _later_numbers(self, number: Expr) -> list[Expr]:
+        """A column with its current row and its end, or else one with no rows."""
+        if not (found := self._source([number])):
+            return [self.table, expr(0), expr(0)]
+        source, (var,) = found
+        return [source.field("column", var.name.upper())[0], Load(source.row), Load(source.end)]
+
+    def _look_ahead(self, values: Sequence[Expr]) -> None:
+        if not (found := self._source(values)):
             return
+        source, keys = found
+        if types_of(keys) == (Type.NUMBER,):
+            self.run(kernels.look_ahead, self.stride, *self._later_numbers(values[0]))
+        elif self.kind and not any(var.assignments for var in keys):
+            tags = source.field("tags", (self.kind, tuple(var.name.upper() for var in keys)))[0]
+            rows = Load(source.row), Load(source.end)
+            self.run(kernels.look_ahead_by_tags, self.key_words, self.stride, tags, *rows)
 
     def find(self, values: Sequence[Expr] = (), key: Expr | None = None) -> Expr:
         """The head of the key that these values make, or 0. `key` is its words, if they are at hand."""
-        key, shape = key or self.key(values), self.shape
+        shape, may_be_flat, number = self.shape, self.kind and self.kind.may_be_flat, expr(MISSING)
+        if isinstance(shape, Shape) and types_of(shape.keys) == (Type.NUMBER,):
+            number = values[0] if values else Load(shape.keys[0])
+            if may_be_flat:
+                return self.run(kernels.find_if_flat, number, self.stride, *self._later_numbers(number))
+        key = key or self.key(values)
         if not isinstance(shape, Shape):
             number = call(kernels.number_of_key, key, self.key_words)
-        elif types_of(shape.keys) == (Type.NUMBER,):
-            number = values[0] if values else Load(shape.keys[0])
-        else:
-            return self.run(kernels.find, key, self.key_words, MISSING)
-        if self.kind and self.kind.is_only_searched:
-            return self.run(kernels.find_if_flat, key, self.key_words, number, self.stride)
         return self.run(kernels.find, key, self.key_words, number)
 
     def insert(self, key: Expr) -> Expr:

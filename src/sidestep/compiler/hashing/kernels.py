@@ -240,19 +240,6 @@ def find(table: Ints, key: Ints, words: int, number: float) -> int:
 
 
 @inline_kernel
-def find_if_flat(table: Ints, key: Ints, words: int, number: float, stride: int) -> int:
-    """As `find`, in a table that may be FLAT."""
-    if table[FLAT]:
-        place, is_dense = _direct_place(table, number)
-        item = lesser_unsigned(place + 1, table[SPAN])
-        item &= -int(is_dense & (row_of(table, item, stride)[0] != ABSENT))
-    else:
-        item = find(table, key, words, number)
-    # LLVM would see that one path gives 0, and turn the caller's selects back into a branch.
-    return opaque(item)
-
-
-@inline_kernel
 def has_key(table: Ints, item: int, key: Ints, words: int) -> bool:
     return _equal(_key_of(table, item, words), key, words)
 
@@ -277,9 +264,6 @@ def look_ahead(table: Ints, stride: int, column: Floats, row: int, end: int) -> 
     if not _looks_ahead(table, row, end):
         return
     near, far = column[row + LOOK_AHEAD], column[row + 2 * LOOK_AHEAD]
-    if table[FLAT]:
-        prefetch(row_of(table, to_int(far) - table[BASE] + 1, stride))
-        return
     direct, (place, is_dense) = as_int32s(bytes_at(table[DIRECT])), _direct_place(table, near)
     if is_dense:
         prefetch(direct + (to_int(far) - table[BASE]))
@@ -287,6 +271,22 @@ def look_ahead(table: Ints, stride: int, column: Floats, row: int, end: int) -> 
     else:
         near_tag, far_tag = _finished(_mixed(number_key(near)), 1), _finished(_mixed(number_key(far)), 1)
         _fetch_ahead(table, 1, stride, near_tag, far_tag)
+
+
+@inline_kernel
+def find_if_flat(table: Ints, number: float, stride: int, column: Floats, row: int, end: int) -> int:
+    """As `look_ahead` and then `find`, for a key of one number in a table that may be FLAT."""
+    if table[FLAT]:
+        rows, (place, is_dense) = ints_at(table[ROWS]), _direct_place(table, number)
+        item = lesser_unsigned(place + 1, table[SPAN])
+        item &= -int(is_dense & (rows[item * stride] != ABSENT))
+        if row + 2 * LOOK_AHEAD < end:
+            prefetch(rows + (to_int(column[row + 2 * LOOK_AHEAD]) - table[BASE] + 1) * stride)
+    else:
+        look_ahead(table, stride, column, row, end)
+        item = find(table, put_number_key(as_ints(stack(8)), 0, number), 1, number)
+    # LLVM would see that one path gives 0, and turn the caller's selects back into a branch.
+    return opaque(item)
 
 
 @inline_kernel

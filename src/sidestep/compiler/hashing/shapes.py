@@ -80,6 +80,10 @@ class Kind:
         self.is_walked = False
         """Whether there are iterators, without which nothing has to be kept in order."""
 
+    @property
+    def may_be_flat(self) -> bool:
+        return self.is_only_searched and isinstance(self.shape, Shape)
+
 
 class Site(NamedTuple):
     """A call that the runtime serves, with the tag of each value that it passes."""
