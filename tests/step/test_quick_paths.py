@@ -6,6 +6,7 @@ import mmap
 import random
 import struct
 from decimal import ROUND_HALF_UP, Decimal
+from itertools import accumulate
 
 import pyarrow as pa
 import pytest
@@ -98,7 +99,8 @@ def test_a_large_table_with_text_keys_looks_ahead(run):
     sought = [(f"customer {n * 7 % 15_000}", n % 4 or None) for n in range(3000)]
     out, _ = run(
         """data out; if 0 then set known; if _n_ = 1 then do; declare hash h(dataset: 'known');
-        h.definekey('t', 'k'); h.definedata('v'); h.definedone(); end; set src; if h.find() then v = .; run;""",
+        h.definekey('t', 'k'); h.definedata('v'); h.definedone(); end;
+        set src; if h.find() then v = .; run;""",
         known={"t": [t for t, _ in known], "k": [k for _, k in known], "v": list(known.values())},
         src=dict(zip("tk", zip(*sought, strict=True), strict=True)),
     )
@@ -154,6 +156,13 @@ def test_statistics_and_rounding_skip_or_count_missing_values(run, missing):
         )
         == counted
     )
+
+
+def test_a_running_sum_on_either_side(run):
+    numbers = [None, None, -0.0, 1.5, None, -1.5, 0.1] * 300
+    out, _ = run("data out; set src; retain a b; a = sum(a, x); b = sum(x, b); run;", src={"x": numbers})
+    totals = list(accumulate(numbers, lambda a, x: a if x is None else (a or 0.0) + x))
+    assert list(map(repr, out["a"])) == list(map(repr, out["b"])) == list(map(repr, totals))
 
 
 def test_only_invalid_arguments_that_are_reached_are_reported(run):

@@ -21,6 +21,8 @@ def follows_find(leaders: Leaders, start: ir.Block, subject: Object) -> bool:
     """Whether every way to `start` passes a FIND, and then changes neither its key nor the table's keys."""
     shape = subject.family.shape
     assert isinstance(shape, Shape)
+    if any(key.addressed for key in shape.keys):
+        return False
     watched = {*shape.keys, subject.var, subject.found, subject.family.place}
     pending = list(leaders.get(start, ()))
     seen = set(pending)

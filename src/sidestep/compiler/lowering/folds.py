@@ -8,8 +8,9 @@ from functools import partial
 
 from sidestep.base.values import MISSING
 from sidestep.compiler.builder import Builder
-from sidestep.compiler.ir import Expr
+from sidestep.compiler.ir import Expr, Load
 from sidestep.compiler.lowering.invoking import harmless
+from sidestep.compiler.pdv import Variable
 from sidestep.compiler.primitives import expr, op, select
 from sidestep.native.intrinsics import greater, lesser
 from sidestep.native.kernel import inline_kernel
@@ -42,7 +43,16 @@ def _total(low: Builder, values: Sequence[Expr]) -> Expr:
     return _chain(low, partial(op, "fadd"), addends)
 
 
+def _may_be_carried(value: Expr) -> bool:
+    return isinstance(value, Load) and isinstance(value.var, Variable) and not value.var.readers
+
+
 def _sum(low: Builder, values: Sequence[Expr]) -> Expr:
+    if len(values) == 2:
+        # One is often a running total, which then waits for only one addition and one choice in each row.
+        total, addend = values if _may_be_carried(values[0]) else values[::-1]
+        addend = low.copy(op("fadd", addend, 0.0))
+        return select(_is_present(total), op("fadd", total, select(_is_present(addend), addend, 0.0)), addend)
     return select(_chain(low, partial(op, "or"), map(_is_present, values)), _total(low, values), MISSING)
 
 
