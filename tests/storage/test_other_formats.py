@@ -170,6 +170,7 @@ def test_long_columns_with_nulls_and_dictionaries(tmp_path):
     table = pa.table(source)
     pq.write_table(table, tmp_path / "t.parquet")
     assert values(library(tmp_path).open("t")) == expected
+    assert values(from_arrow(table.slice(1003))) == {name: column[1003:] for name, column in expected.items()}
     coded = table.set_column(2, "word", table["word"].dictionary_encode()).slice(3)
     assert values(from_arrow(coded)) == {name: column[3:] for name, column in expected.items()}
 

@@ -213,7 +213,9 @@ def _inexact(name: str, value: object) -> SASError:
 
 
 def _native_text(array: pa.Array) -> pa.Array:
-    if array.type not in (TEXT_TYPE, pa.large_string()):
+    if array.type in (pa.string(), pa.binary()):
+        array = _with_long_offsets(array)
+    elif array.type not in (TEXT_TYPE, pa.large_string()):
         array = array.cast(TEXT_TYPE)
     offsets, data = text_parts(array)
     if array.null_count:
@@ -227,6 +229,15 @@ def _native_text(array: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
     return pc.ascii_rtrim(text.view(pa.large_string()), " ").view(TEXT_TYPE)
+
+
+def _with_long_offsets(array: pa.Array) -> pa.Array:
+    """A cast would import `pyarrow.compute`, which takes as long as reading a million rows."""
+    (validity, short, data), skipped = array.buffers(), array.offset % 8
+    first, offsets = array.offset - skipped, empty(skipped + len(array) + 1, np.int64)
+    offsets[:] = np.frombuffer(short, np.int32, len(offsets), 4 * first)
+    buffers = [validity.slice(first // 8) if array.null_count else None, pa.py_buffer(offsets), data]
+    return pa.Array.from_buffers(TEXT_TYPE, len(array), buffers, offset=skipped)
 
 
 def _row_numbers(count: int) -> pa.Array:

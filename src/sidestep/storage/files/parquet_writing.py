@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from sidestep.base.schema import Schema
 from sidestep.base.values import MISSING, TAG_SHIFT, encode
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, number_array, numbers_of
-from sidestep.storage.batching import batch_bytes, concatenate, split, usual_rows
+from sidestep.storage.batching import LONGEST_SCALE, batch_bytes, concatenate, split, usual_rows
 from sidestep.storage.files import thrift
 from sidestep.storage.files.attributes import KEY, WRITER_MARK, Attributes, Patch, pack_patch, seal
 from sidestep.storage.files.datafile import Settings
@@ -36,6 +36,8 @@ FILE_ROWS, FILE_GROUPS, FILE_ENTRIES, FILE_WRITER = 3, 4, 5, 6
 GROUP_CHUNKS, GROUP_PLAIN_SIZE, GROUP_ROWS, GROUP_OFFSET = 1, 2, 3, 5
 CHUNK_OFFSET, CHUNK_METADATA, PAGE_OFFSETS = 2, 3, (9, 10, 11)
 
+ROWS_WORTH_A_PAGE = 1 << 15
+"""With fewer, a wide table would spend its time in Python, column by column."""
 MOST_WAITING_BATCHES = 1024
 COPY_BYTES = 8 << 20
 LARGEST_SYSTEM_PAGE = 64 << 10
@@ -170,14 +172,20 @@ class ParquetWriter:
             self.rows += batch.rows
             return
         size = batch_bytes(batch)
-        for part in split([batch], usual_rows(size // max(batch.rows, 1), self.memory)):
+        for part in split([batch], self._group_rows(size // max(batch.rows, 1))[1]):
             self.waiting.append(part)
             self.waiting_rows += part.rows
             self.waiting_bytes += size * part.rows // batch.rows
-            if self.waiting_rows >= usual_rows(self.waiting_bytes // self.waiting_rows, self.memory) // 4:
+            if self.waiting_rows >= self._group_rows(self.waiting_bytes // self.waiting_rows)[0]:
                 self._start_group()
             elif len(self.waiting) >= MOST_WAITING_BATCHES:
                 self.waiting = [concatenate(self.waiting)]
+
+    def _group_rows(self, row_bytes: int) -> tuple[int, int]:
+        """How many rows are enough for a group, and how many may be added to it at once."""
+        usual, roomy = (usual_rows(row_bytes, self.memory, scale) for scale in (1, LONGEST_SCALE))
+        enough = max(usual // 4, min(ROWS_WORTH_A_PAGE, roomy // 2 if roomy > usual else 0))
+        return enough, max(usual, enough)
 
     def _start_group(self) -> None:
         batches, self.waiting, self.waiting_rows, self.waiting_bytes = self.waiting, [], 0, 0
