@@ -67,3 +67,14 @@ def test_outputs_with_different_columns():
         assert session["odd"].to_pydict() == {k: v[1::2] for k, v in COLUMNS.items() if k != "short"}
         assert session["even"].to_pydict() == {k: COLUMNS[k][::2] for k in ("gaps", "short")}
         assert session["twice"]["gaps"].to_pylist() == [x for x in COLUMNS["gaps"] for _ in range(2)]
+
+
+@pytest.mark.parametrize(
+    "statements",
+    ["set src; if n > 1", "merge src src(keep=n); by n", "set src src; by n", "set src(where=(n > 1))"],
+)
+def test_text_that_is_cut_within_a_character_is_no_string(statements):
+    with sidestep.Session() as session:
+        session["src"] = pa.table({"n": NUMBERS, "s": ["aé"] * ROWS})
+        session.submit(f"data out; length s $2; {statements}; run;")
+        assert set(session["out"]["s"].to_pylist()) == {b"a\xc3"}

@@ -58,3 +58,11 @@ def test_texts_with_one_fingerprint_stay_apart(tmp_path):
     save(library(tmp_path), "t", table)
     assert not pq.read_metadata(tmp_path / "t.parquet").row_group(0).column(0).has_dictionary_page
     assert bits(library(tmp_path).open("t")) == bits(table)
+
+
+def test_a_wide_table_has_long_row_groups(tmp_path):
+    column = np.arange(40_000) % 7.0
+    save(library(tmp_path), "t", table_of([Column(f"x{n}") for n in range(150)], *[column] * 150))
+    file = pq.ParquetFile(tmp_path / "t.parquet")
+    assert file.metadata.num_row_groups == 1
+    assert np.array_equal(file.read(["x149"])[0], column)
