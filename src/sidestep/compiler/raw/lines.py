@@ -27,8 +27,9 @@ PAGE_SIZE, PAGE_LINES, NEW_PAGE = range(16, 19)
 WINDOW, WINDOW_SIZE, LINE, LAST_LINE, KEEPS_WINDOW = range(19, 24)
 """With N= or `#`: the lines that can still be changed, each stored as its length and then WIDTH bytes."""
 DELIMITER, DELIMITER_USED, DELIMITER_SIZE, MODES = range(24, 28)
-FLUSH_AT = 28
-WORDS = 29
+FLUSH_AT, IS_PLAIN = 28, 29
+"""Plain lines have no padding, window or pages."""
+WORDS = 30
 
 FLOWOVER, DROPOVER, STOPOVER = range(3)
 NO_MEMORY, LINE_OVERFLOW, NO_SUCH_LINE = 1, 2, 3
@@ -76,6 +77,17 @@ def start_page(writer: Ints) -> None:
 
 
 @inline_kernel
+def close_line(writer: Ints, end: int) -> None:
+    size, ending, following = end - writer[START], writer[ENDING], end + writer[ENDING_SIZE]
+    as_ints(bytes_at(writer[BUFFER] + end))[0] = ending
+    writer[RECORDS] += 1
+    if unlikely((size < writer[SHORTEST]) | (size > writer[LONGEST])):
+        writer[SHORTEST], writer[LONGEST] = min(writer[SHORTEST], size), max(writer[LONGEST], size)
+    writer[DONE] = writer[START] = writer[END] = following
+    writer[COLUMN] = writer[OWED] = 0
+
+
+@inline_kernel
 def emit_line(writer: Ints) -> None:
     start, end = writer[START], writer[END]
     size = writer[WIDTH] if writer[PADDED] else end - start
@@ -84,11 +96,7 @@ def emit_line(writer: Ints) -> None:
     buffer = bytes_at(writer[BUFFER])
     if unlikely(start + size > end):
         fill(buffer + end, BLANK, start + size - end)
-    as_ints(buffer + (start + size))[0] = writer[ENDING]
-    writer[DONE] = writer[START] = writer[END] = start + size + writer[ENDING_SIZE]
-    writer[COLUMN] = writer[OWED] = 0
-    writer[RECORDS] += 1
-    writer[SHORTEST], writer[LONGEST] = min(writer[SHORTEST], size), max(writer[LONGEST], size)
+    close_line(writer, start + size)
     writer[PAGE_LINES] += 1
     if unlikely(writer[PAGE_LINES] == writer[PAGE_SIZE]):
         start_page(writer)

@@ -12,10 +12,13 @@ from sidestep.compiler.raw.lines import (
     BUFFER,
     COLUMN,
     END,
+    IS_PLAIN,
     OWED,
     ROOM,
     START,
     WIDTH,
+    close_line,
+    end_put,
     put_listed,
     put_text,
     reserve,
@@ -80,6 +83,21 @@ def return_pen(writer: Ints, pen: Pen) -> None:
     if pen.stop:
         end = pen.at - writer[BUFFER]
         writer[END], writer[COLUMN], writer[OWED] = end, end - writer[START], pen.owed
+
+
+@separate_kernel
+def _end_any_line(writer: Ints, pen: Pen) -> None:
+    return_pen(writer, pen)
+    end_put(writer)
+
+
+@inline_kernel
+def end_line(writer: Ints, pen: Pen) -> None:
+    """Returns the pen and ends the statement. There is room for an ending at any place before its stop."""
+    if unlikely(pen.at >= pen.stop or not writer[IS_PLAIN]):
+        _end_any_line(writer, pen)
+    else:
+        close_line(writer, pen.at - writer[BUFFER])
 
 
 @separate_kernel

@@ -118,7 +118,7 @@ class _Put:
         ends_line = not node.hold and not (isinstance(last, raw.Control) and last.keyword in PAGE_BREAKS)
         if not node.items or not ends_line:
             self._run_header()
-        self.later(partial(self._end, ends_line))
+        self._for_each_file(partial(self._end, ends_line, self.has_pen))
 
     def _find_files(self) -> None:
         if self.node.keyword == "PUT":
@@ -139,8 +139,11 @@ class _Put:
         if buffer := file.variables.get("_FILE_", buffer):
             file.do(lines.edit_line, Load(buffer))
 
-    def _end(self, ends_line: bool, file: Destination) -> None:
-        if ends_line:
+    def _end(self, ends_line: bool, has_pen: bool, file: Destination) -> None:
+        at_once = ends_line and has_pen and not file.is_stream
+        if has_pen:
+            file.do(pens.end_line if at_once else pens.return_pen, *map(Load, self.pen))
+        if ends_line and not at_once:
             file.do(lines.end_in_stream if file.is_stream else lines.end_put)
         self.destinations.flush_if_due(file)
         file.set_variables()

@@ -128,6 +128,7 @@ def _set_up(writer: memoryview, file: Destination, outlet: Outlet, delimiter: by
         lines.ENDING_SIZE: len(outlet.ending),
         lines.PAGE_SIZE: outlet.page_size,
         lines.WINDOW_SIZE: outlet.page_size if window == "PAGESIZE" else window,
+        lines.IS_PLAIN: window == 1 and not (outlet.is_padded or outlet.page_size or file.breaks_pages),
         lines.KEEPS_WINDOW: "N" in file.options,
         lines.DELIMITER: address_of(delimiter),
         lines.DELIMITER_USED: len(delimiter.rstrip(b" ")),
