@@ -101,6 +101,7 @@ STEPS = {
     "groups": "set lib.t; by g; if first.g then s = 0; s + f; before = lag(x); ends = last.g;",
     "filtered groups": "set lib.t(rename=(g=h)); where h > 2000 & x < 900; by h; n = _n_; s = first.h;",
     "merge": "merge lib.t(in=a) lib.side(in=b); by g; if a; found = b; n = _n_;",
+    "update": "update lib.t lib.side; by g; n = _n_;",
     "running sum": "set lib.t; s + x;",
     "total": "set lib.t end=last; s + x; if last then do; call symputx('said', s); put s=; output; end;",
     "inexact total": "set lib.t end=last; s + f; if last;",

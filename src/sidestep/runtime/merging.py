@@ -48,6 +48,7 @@ class Source:
         self._fill()
 
     def _fetch(self) -> None:
+        """An error waits until the rows before it have been read."""
         try:
             if not self.error and (stretch := next(self.feed.stretches, None)):
                 self.coming.append(stretch)
@@ -90,10 +91,8 @@ class Source:
         if self.last and self.last.compare(Row(stretch, 0)) > 0:
             raise self.unsorted(self.place, stretch.start + 1)
         if wrong < stretch.rows:
-            stretch, self.error = (
-                stretch.slice(0, wrong),
-                self.unsorted(self.place, stretch.start + wrong + 1),
-            )
+            self.error = self.unsorted(self.place, stretch.start + wrong + 1)
+            stretch = stretch.slice(0, wrong)
             self.coming, self.uncut = deque(), None
         self.head = stretch
         self.last = self.limit = Row(stretch, stretch.rows - 1)
@@ -103,13 +102,9 @@ class Source:
             self.limit = None
 
     def rows_before(self, bound: Row | None, or_equal: bool = False) -> int:
-        if not (head := self.head):
-            return 0
-        return (
-            head.keys.rows_before(head.rows, bound.stretch.keys, bound.place, or_equal)
-            if bound
-            else head.rows
-        )
+        if not (head := self.head) or not bound:
+            return head.rows if head else 0
+        return head.keys.rows_before(head.rows, bound.stretch.keys, bound.place, or_equal)
 
     def take(self, rows: int) -> Stretch:
         assert self.head
@@ -118,17 +113,11 @@ class Source:
         return taken
 
     def top_up(self) -> None:
-        if not (head := self.head):
-            return
-        if (
-            head.rows
-            and self.uncut
-            and self.uncut.start < head.start
-            and head.rows * SLIVER < self.feed.most_rows
-        ):
-            self.coming[0], self.last = self.uncut.slice(head.start - self.uncut.start, self.uncut.rows), None
+        head, uncut = self.head, self.uncut
+        if head and not head.rows:
             self._fill()
-        elif not head.rows:
+        elif head and uncut and uncut.start < head.start and head.rows * SLIVER < self.feed.most_rows:
+            self.coming[0], self.last = uncut.slice(head.start - uncut.start, uncut.rows), None
             self._fill()
 
 

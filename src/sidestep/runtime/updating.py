@@ -200,6 +200,7 @@ class UpdateService(TableService):
         return _Updater
 
     def _in_index_order(self, table: Table) -> Table:
+        """UPDATE uses no index."""
         return table
 
     def _batches(self, source: int) -> Generator[Batch, None, None]:
