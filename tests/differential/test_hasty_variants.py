@@ -15,6 +15,7 @@ import pyarrow as pa
 from differential.test_threads_agree import outcome
 
 from sidestep.base.values import missing_value
+from sidestep.compiler.planning import Haste
 from sidestep.runtime.strips import Strips
 
 ROWS, WIDTH = 3000, 45
@@ -100,7 +101,8 @@ def test_a_sample_of_programs(tmp_path, monkeypatch):
     finished = Counter()
     for seed in range(40):
         check(seed, finished)
-    assert all(finished[name + way] for name in ("hopeful", "counting") for way in ("", " in passes"))
+    assert all(finished[Haste(counts, in_passes)] for counts in (False, True) for in_passes in (False, True))
+    assert finished[Haste(long_groups=1)]
 
 
 if __name__ == "__main__":

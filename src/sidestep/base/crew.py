@@ -59,8 +59,9 @@ class Crew(Generic[T, R]):
         self._is_closed = True
         for _ in range(self.threads):
             self._tasks.put(None)
-        for _ in range(self.threads if self.unread else 0):
+        for _ in range(self.threads):
             self._left.get()
+        del self.work  # A thread may not have let go of the crew yet.
 
     def serve(self, inbox: SimpleQueue[Crew[Any, Any]]) -> None:
         while self._do(self._tasks.get()):

@@ -72,6 +72,8 @@ class Emitter:
         self.constants: dict[bytes, str] = {}
         self.signatures: dict[tuple[str, ...], None] = {}
         """The types that its calls of the host pass."""
+        self.routines: dict[str, str] = {}
+        """Names, by all the text that follows them."""
         self.allocations: list[str] = []
         self.lines: list[str] = []
         self.slots: dict[Var, Values] = {}
@@ -86,11 +88,7 @@ class Emitter:
         blocks = _merged(entry)
         if self.optimized and self.layout.has_arrays:
             self.in_memory.update(element for array in _indexed(blocks) for element in array.elements)
-        for block in blocks:
-            self.lines.append(f"{block}:")
-            for instruction in block.instructions:
-                getattr(self, f"_{type(instruction).__name__.lower()}")(instruction)
-            self._jump(block.jump)
+        self._blocks(blocks)
         self.lines += ["halt:", f"store i64 {HALTED}, ptr %outcome", "br label %leave", "pause:"]
         self._spill(
             [var for var in self.changed if var.home is Home.FRAME and (saved is None or var in saved)]
@@ -101,6 +99,7 @@ class Emitter:
         body, self.lines = self.lines, []
         self._reload(list(self.slots))
         declarations = [kernel.declaration for kernel in self.kernels]
+        declarations += (f"define internal void {name}{text}" for text, name in self.routines.items())
         declarations += map(_host_caller, self.signatures)
         for content, name in self.constants.items():
             escaped = content.hex("\\") and "\\" + content.hex("\\")
@@ -113,6 +112,33 @@ class Emitter:
         ]
         start = [*opening, *self.allocations, *self.lines, f"br label %{blocks[0]}"]
         return "\n".join([PRELUDE, *declarations, *start, *body, "}"])
+
+    def _blocks(self, blocks: Sequence[Block]) -> None:
+        for block in blocks:
+            self.lines.append(f"{block}:")
+            for instruction in block.instructions:
+                getattr(self, f"_{type(instruction).__name__.lower()}")(instruction)
+            self._jump(block.jump)
+
+    def _routine(self, routine: ir.Routine) -> None:
+        inner = Emitter(self.layout, self.optimized)
+        inner.kernels, inner.constants = self.kernels, self.constants
+        given = [(load.type.value, self._value(load)[0]) for load in routine.args]
+        for place, load in enumerate(routine.args):
+            assert isinstance(load, ir.Load)
+            inner.held[load.var] = [f"%a{place}"]
+        for var in routine.writes:
+            assert isinstance(var, Var)
+            inner.slots[var], self.changed[var] = [f"%a{len(given)}"], None
+            given.append(("ptr", self._pointers(var)[0]))
+        inner._blocks(blocks := ir.reachable(routine.entry))
+        parameters = "".join(
+            f", {type}{' noalias' * (type == 'ptr')} %a{i}" for i, (type, _) in enumerate(given)
+        )
+        opening = [f"(ptr %frame, ptr %port{parameters}) noinline nounwind {{", "%outcome = alloca i64"]
+        lines = [*opening, *inner.allocations, f"br label %{blocks[0]}", *inner.lines, "leave:", "ret void }"]
+        name = self.routines.setdefault("\n".join(lines), f"@routine{len(self.routines)}")
+        self.lines.append(f"call void {name}(ptr %frame, ptr %port{''.join(f', {a} {b}' for a, b in given)})")
 
     def _name(self) -> str:
         self.count += 1
@@ -342,8 +368,15 @@ class Emitter:
             )
         elif isinstance(jump, ir.Branch):
             yes, no = jump.targets
-            odds = "" if yes.cold == no.cold else f", !prof !{int(no.cold)}"
-            self.lines.append(f"br i1 {self._value(jump.args[0])[0]}, label %{yes}, label %{no}{odds}")
+            expected = jump.expected if yes.cold == no.cold else no.cold
+            odds = "" if expected is None else f", !prof !{int(expected)}"
+            condition, labels = self._value(jump.args[0])[0], [str(yes), str(no)]
+            detour = []
+            if jump.expected is not None:
+                # LLVM would make selects of the branch, unless one way does something that it cannot move.
+                rare, labels[jump.expected] = labels[jump.expected], self._name()[1:]
+                detour = [f"{labels[jump.expected]}:", "load volatile i64, ptr %port", f"br label %{rare}"]
+            self.lines += [f"br i1 {condition}, label %{labels[0]}, label %{labels[1]}{odds}", *detour]
         else:
             cases = " ".join(f"i64 {place}, label %{block}" for place, block in enumerate(jump.targets[:-1]))
             self.lines.append(

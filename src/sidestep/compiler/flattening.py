@@ -13,6 +13,8 @@ from sidestep.native.values import padded_word
 
 MOST_WASTED_OPERATIONS = 40
 """About what a mispredicted branch costs."""
+WASTED_FOR_NESTED, MOST_NESTED = 20, 6
+"""A chain of ELSE IF gains little until all of its branches are gone."""
 
 
 def flatten(entry: Block, roomy: Collection[Var]) -> None:
@@ -34,6 +36,8 @@ class _Flattener:
     def __init__(self, arrivals: Counter[Block], roomy: Collection[Var]) -> None:
         self.arrivals = arrivals
         self.roomy = roomy
+        self.tests: set[Instruction] = set()
+        """One for each branch that it has removed."""
 
     def absorb(self, block: Block) -> bool:
         targets = block.jump.targets
@@ -49,7 +53,9 @@ class _Flattener:
 
     def _is_harmless(self, instructions: Sequence[Instruction], more: Sequence[Expr] = ()) -> bool:
         """Whether they are cheap, and can be run where the program would not have run them."""
-        if len(instructions) > 4 * MOST_WASTED_OPERATIONS:
+        saved = min(MOST_NESTED, len(self.tests.intersection(instructions)))
+        allowed = MOST_WASTED_OPERATIONS + saved * WASTED_FOR_NESTED
+        if len(instructions) > 4 * allowed:
             return False
         cost = 0
         for each in instructions:
@@ -70,7 +76,7 @@ class _Flattener:
                 cost += value.cost
             elif not isinstance(value, Load | ir.Const | ir.Pack | ir.Address):
                 return False
-        return cost <= MOST_WASTED_OPERATIONS
+        return cost <= allowed
 
     def _arm(self, block: Block) -> tuple[list[Instruction], Block]:
         is_arm = self.arrivals[block] == 1 and isinstance(block.jump, ir.Goto) and not block.cold
@@ -78,7 +84,7 @@ class _Flattener:
 
     def convert(self, block: Block) -> bool:
         """Run both arms, and choose between their results."""
-        if not isinstance(block.jump, ir.Branch):
+        if not isinstance(block.jump, ir.Branch) or block.jump.expected is not None:
             return False
         (yes, join), (no, other) = map(self._arm, block.jump.targets)
         if join is not other or not self._is_harmless([*yes, *no]) or _stores(yes) & _stores(no):
@@ -86,6 +92,7 @@ class _Flattener:
         changed = list({var: None for each in (*yes, *no) for var in each.results if not var.is_copy})
         code = block.instructions = list(block.instructions)
         condition = held(block.jump.args[0], code)
+        self.tests.add(code[-1])
         before = [held(Load(var), code) for var in changed]
         code += _only_if(condition, yes)
         chosen = [held(Load(var), code) for var in changed]
@@ -100,7 +107,7 @@ class _Flattener:
 
     def join_tests(self, block: Block) -> bool:
         """Make one branch of the two that AND or OR gives."""
-        if not isinstance(jump := block.jump, ir.Branch):
+        if not isinstance(jump := block.jump, ir.Branch) or jump.expected is not None:
             return False
         for side, name in enumerate(("and", "or")):
             second, shared = jump.targets[side], jump.targets[1 - side]

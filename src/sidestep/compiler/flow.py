@@ -107,6 +107,18 @@ class Span:
                 looping.update(component)
         return looping
 
+    def repeats_without(self, block: Block, numbers: Collection[int]) -> bool:
+        """Whether it can run twice with none of the blocks of these numbers in between."""
+        seen: set[Block] = set()
+        pending = [block]
+        while pending:
+            fresh = {
+                each for each in self.followers.get(pending.pop(), ()) if each.number not in numbers
+            } - seen
+            seen |= fresh
+            pending += fresh
+        return block in seen
+
     def times_run(self, numbers: Collection[int]) -> tuple[set[int], int]:
         """How often the blocks of these numbers can run, counting to 2: in a whole span, and at most."""
         counts: dict[Block, set[int]] = {block: set() for block in self.leaders}

@@ -11,15 +11,16 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
-from sidestep.compiler import fission, ir, operations
+from sidestep.compiler import fission, ir, operations, variants
 from sidestep.compiler.flattening import flatten
 from sidestep.compiler.guards import Check, Doubt
 from sidestep.compiler.ir import Assign, Block, Effect, Expr, Home, Instruction, Load, Rarity, Type, Var
-from sidestep.compiler.marking import Marking
+from sidestep.compiler.marking import ROOM_BYTES, Marking
 from sidestep.compiler.numbering import without_dead_code
-from sidestep.compiler.planning import Plan, Variant
+from sidestep.compiler.planning import Haste, Plan
 from sidestep.compiler.primitives import expr, joined, op
 from sidestep.compiler.program import Program
 from sidestep.compiler.tracing import Trace
@@ -32,16 +33,15 @@ MOST_TOTALS = 27
 COMPARISONS = {operations.number_less: "folt", operations.number_equal: "foeq"}
 
 
-def hastened(program: Program, plan: Plan, steady: Block, variant: Variant) -> Block | None:
+def hastened(program: Program, plan: Plan, steady: Block, haste: Haste) -> Block | None:
     """None where the step can have no such variant, or would gain nothing by it."""
-    counts, in_passes = variant.startswith("counting"), variant.endswith("in passes")
     # Counting lengthens a chain of carried values, where a branch that is seldom taken does not.
-    if counts and not plan.rows_are_independent:
+    if haste.counts and not plan.rows_are_independent:
         return None
     head = unrolled(program, steady) if program.counted_loops else None
     if not head and plan.has_long_loops:
         return None
-    hastener = _Hastener(program, plan, counts, in_passes)
+    hastener = _Hastener(program, plan, haste)
     usual = (block for block in ir.reachable(head or steady) if not block.cold)
     if not all(hastener.can_be_undone(each) for block in usual for each in block.instructions):
         return None
@@ -49,9 +49,10 @@ def hastened(program: Program, plan: Plan, steady: Block, variant: Variant) -> B
 
 
 class _Total:
-    """Summed in each row, and then over the rows: the vectoriser knows a reduction best in that form."""
+    """If `by_rows`, each row is summed first, so that a loop that is not vectorised need not wait."""
 
-    def __init__(self, type: Type) -> None:
+    def __init__(self, type: Type, by_rows: bool) -> None:
+        self.by_rows = by_rows
         self.row, self.all = Var("in this row", type, Home.LOCAL), Var("in all rows", type, Home.LOCAL)
         self.zero = expr(0 if type is Type.INT else -0.0)
 
@@ -59,11 +60,12 @@ class _Total:
         is_count = self.row.type is Type.INT
         for node in nodes:
             addend = op("bool_to_int", trace.value(node)) if is_count else trace.value(node)
-            trace.code.append(Assign(self.row, op("add" if is_count else "fadd", Load(self.row), addend)))
+            in_row = Assign(self.row, op("add" if is_count else "fadd", Load(self.row), addend))
+            trace.code.append(in_row if self.by_rows else self.added(addend))
 
-    def carried_on(self) -> Assign:
+    def added(self, addend: Expr) -> Assign:
         name = "add" if self.row.type is Type.INT else "fadd_in_any_order"
-        return Assign(self.all, op(name, Load(self.all), Load(self.row)))
+        return Assign(self.all, op(name, Load(self.all), addend))
 
     @property
     def is_finite(self) -> Expr:
@@ -71,11 +73,15 @@ class _Total:
 
 
 class _Hastener:
-    def __init__(self, program: Program, plan: Plan, counts: bool, in_passes: bool) -> None:
-        self.program, self.plan, self.counts, self.in_passes = program, plan, counts, in_passes
-        self.doubts, self.results, self.written = _Total(Type.INT), _Total(Type.NUMBER), _Total(Type.NUMBER)
+    def __init__(self, program: Program, plan: Plan, haste: Haste) -> None:
+        self.program, self.plan, self.counts, self.in_passes = program, plan, haste.counts, haste.in_passes
+        flags = (pair for each in program.inputs for pair in (each.firsts, each.lasts))
+        self.usual = {flag: 0.0 for own in flags for flag in own[: haste.long_groups]}
+        self.doubts, self.results, self.written = (
+            _Total(type, not self.in_passes) for type in (Type.INT, Type.NUMBER, Type.NUMBER)
+        )
         self.totals = [self.doubts, self.results, self.written]
-        self.marking = Marking(program, plan.roomy)
+        self.marking = Marking(program, plan, haste.in_passes)
         self.code: list[Instruction] = []
         self.row_counts = {column: each.count for each in program.outputs for column in each.written.values()}
 
@@ -106,28 +112,31 @@ class _Hastener:
         flatten(entry, {pointer for output in self.plan.roomy for pointer in output.ports})
         blocks, body = ir.reachable(entry), loop.jump.targets[0]
         row_end = next((block for block in blocks if closing in block.instructions), row_end)
-        traces = list(map(self._trace, blocks))
-        self.marking.add_code(self.plan.in_step)
+        traces = [self._trace(block) for block in blocks if block.instructions]
+        self.marking.add_code()
         tallying, totals = list(self._tallying(traces, body is row_end)), self.totals
         if self.counts and (not tallying or (len(totals) > MOST_TOTALS and not self.in_passes)):
             return None
         # With bytes to store, LLVM takes so many rows at a time that twice that would not fit its registers.
-        row_end.jump.interleaves = 2 * (self.plan.rows_are_independent and not self.marking.closing)
+        row_end.jump.interleaves = 2 * (self.plan.rows_are_independent and not self.marking.has_bytes)
         entry.instructions = [*self.marking.opening, *(Assign(total.all, total.zero) for total in totals)]
         body.instructions[:0] = [Assign(total.row, total.zero) for total in totals]
-        row_end.instructions += [total.carried_on() for total in totals]
+        row_end.instructions += [total.added(Load(total.row)) for total in totals if total.by_rows]
         was_right = joined("and", [op("eq", Load(self.doubts.all), 0), self.results.is_finite])
         finish.jump = ir.Branch(was_right, pause, give_up)
         pause.instructions, pause.jump = (
-            [*self.marking.report(self.written.is_finite), *tallying],
+            [self.marking.report(self.written.is_finite), *tallying],
             ir.Exit(resume),
         )
         if self.in_passes:
-            kept = {*self.plan.refreshed, *(total.all for total in totals)}
-            if body is not row_end or not fission.divide(entry, kept):
+            kept, sums = set(self.plan.refreshed), {total.all for total in totals}
+            if body is not row_end or not fission.divide(entry, kept, sums, self.marking.packing):
                 return None
-            entry.instructions += self._moving_tiles(operations.empty_tile)
+            entry.instructions[:0] = self._moving_tiles(operations.empty_tile)
             pause.instructions += self._moving_tiles(operations.fill_tile)
+        else:
+            entry.instructions += (Assign(flags, ir.Room(ROOM_BYTES)) for flags in self.marking.packing)
+            pause.instructions[:0] = chain.from_iterable(self.marking.packing.values())
         without_dead_code(ir.reachable(entry))
         return entry
 
@@ -157,7 +166,7 @@ class _Hastener:
         for trace in traces:
             for condition, tally in trace.counted:
                 if (trace, condition) not in counts:
-                    self.totals.append(total := _Total(Type.INT))
+                    self.totals.append(total := _Total(Type.INT, not self.in_passes))
                     total.add(trace, [condition])
                     counts[trace, condition] = Load(total.all)
                 yield ir.Poke(
@@ -166,7 +175,10 @@ class _Hastener:
 
     def _jump(self, jump: ir.Jump) -> ir.Jump:
         if not isinstance(jump, ir.Branch) or not (rarity := jump.targets[0].rarity):
-            return copy.copy(self._rewritten(jump))
+            jump = copy.copy(self._rewritten(jump))
+            if isinstance(jump, ir.Branch) and self.usual:
+                jump.expected = variants.known_value(jump.args[0], self.usual)
+            return jump
         if rarity is not Rarity.FAILS_CHECK:
             self.code.append(Doubt(self._value(jump.args[0])))
         return ir.Goto(jump.targets[1])

@@ -317,6 +317,26 @@ class Host(Instruction):
         self.results = results
 
 
+class Routine(Instruction):
+    """Runs a graph of its own, whose only way out is an Exit, as a function.
+
+    LLVM then compiles it apart, once for all that differ only in their variables. It may assume that what
+    the routine stores through one pointer variable is not reached through another.
+    """
+
+    def __init__(self, entry: Block) -> None:
+        self.entry = entry
+        blocks = reachable(entry)
+        code = [each for block in blocks for each in block.instructions]
+        changed = dict.fromkeys(var for each in code for var in each.results)
+        roots = [arg for each in code for arg in each.args] + [
+            arg for each in blocks for arg in each.jump.args
+        ]
+        read = dict.fromkeys(each.var for each in subexpressions(roots) if isinstance(each, Load))
+        self.args = [Load(var) for var in read if var not in changed]
+        self.reads = self.writes = [var for var in changed if not isinstance(var, Value)]
+
+
 class Jump:
     args: Sequence[Expr] = ()
     targets: list[Block]
@@ -331,6 +351,9 @@ class Goto(Jump):
 
 
 class Branch(Jump):
+    expected: bool | None = None
+    """What its condition nearly always is, if that is known."""
+
     def __init__(self, condition: Expr, yes: Block, no: Block) -> None:
         self.args = (condition,)
         self.targets = [yes, no]

@@ -19,7 +19,7 @@ from sidestep.native.intrinsics import (
     to_int,
     unlikely,
 )
-from sidestep.native.kernel import brief, constant_bytes, inline_kernel, kernel
+from sidestep.native.kernel import brief, constant_bytes, inline_kernel, kernel, separate_kernel
 from sidestep.native.types import Bytes, Floats, Ints, Text
 from sidestep.native.values import (
     BLANK,
@@ -198,7 +198,7 @@ def settle_texts(frame: Bytes, runs: Ints, count: int) -> None:
                 header[0] = address(buffer)
 
 
-@kernel
+@separate_kernel
 def empty_tile(tile: Floats, columns: int, last_row: int) -> None:
     """Copies each column's latest rows to where they belong. A column of the tile ends in that address.
 
@@ -210,7 +210,7 @@ def empty_tile(tile: Floats, columns: int, last_row: int) -> None:
         copy(floats_at(as_ints(values)[TILE_ROWS]) + first_row, values, 8 * TILE_ROWS)
 
 
-@kernel
+@separate_kernel
 def fill_tile(tile: Floats, columns: int, last_row: int) -> None:
     """The reverse, after code that stores straight to the columns."""
     for column in range(columns):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sidestep.base.errors import Position
 from sidestep.compiler import ir, variants
@@ -20,22 +20,12 @@ from sidestep.compiler.program import Input, Output, Program, TableInput
 from sidestep.compiler.slicing import Slice, Slicer
 
 Kind = Literal["serial", "split", "offsets", "overlap", "groups", "paired", "sums", "scout"]
-Variant = Literal[
-    "steady",
-    "scout",
-    "adder",
-    "hopeful adder",
-    "hopeful",
-    "counting",
-    "hopeful in passes",
-    "counting in passes",
-]
+Variant = Literal["steady", "scout", "adder", "hopeful adder"]
 """Code that runs from a read on, for a chunk after the first iteration.
 
 steady: the step itself. scout: only what computes the carried state.
 adder: adds up a chunk's sums from zero, in any order, and keeps what shows whether that was exact.
 hopeful adder: a quicker one, which a missing addend spoils. For the addends' size it sums their squares.
-The others are `hastening`'s.
 """
 Graphs = dict[Variant, Block]
 DESCRIPTIONS: dict[Kind, str] = {
@@ -48,13 +38,22 @@ DESCRIPTIONS: dict[Kind, str] = {
     "sums": "whole-number sums added share by share",
     "scout": "a scout computes only the carried state, ahead of the shares",
 }
-LARGEST_SCOUT_SHARE = 0.6
+LARGEST_SCOUT_SHARE = 0.4
 """A scout that is more of the step than this would gain too little."""
 MOST_CARRIED_BYTES = 1 << 20
 MOST_PLACES = 30_000
 """Each block has a set of places, so the analysis takes memory by the square of a step's size."""
 DEEPEST_OVERLAP = 12
 SLOW_MATHEMATICS = {"exp", "log", "log2", "log10", "pow", "sin", "cos", "tan", "atan", "asin", "acos", "erfc"}
+
+
+class Haste(NamedTuple):
+    """Which of `hastening`'s variants."""
+
+    counts: bool = False
+    in_passes: bool = False
+    long_groups: int = 0
+    """How many leading BY variables change so seldom that a branch on them is well predicted."""
 
 
 @dataclass(eq=False, repr=False)
@@ -147,11 +146,16 @@ class _Planner:
         self.places = Places(program.places)
         self.head = head = main.heads[0]
         self.assumed: dict[Var, object] = {program.first_iteration: False, program.unoptimized: False}
+        self.assumed |= {flag: False for output in program.outputs for flag in (output.roomy, output.in_step)}
         self.replaced = {head.jump.targets[1]: variants.stand_in(ir.Exit(head))}
-        looping = {block.number for block in self.span().in_loops()}
-        self.polls = {start.number for start in program.polls} & looping
+        span, reads = self.span(), {each.heads[0].number for each in program.inputs}
+        looping = {block.number: block for block in span.in_loops()}
+        polls = [looping[start.number] for start in program.polls if start.number in looping]
+        # A loop that reads is interrupted at its next chunk.
+        has_reads = not reads.isdisjoint(looping)
+        self.polls = {each.number for each in polls if not has_reads or span.repeats_without(each, reads)}
         for start, after in program.polls.items():
-            if start.number not in looping:
+            if start.number not in self.polls:
                 self.replaced[start] = variants.stand_in(ir.Goto(after))
         self.steady = self.span()
         self.graphs: Graphs = {}

@@ -215,6 +215,8 @@ class Program:
         self.outputs: list[Output] = []
         self.main: Input | None = None
         """The input that drives the step after its first iteration, whose rows may be dealt to threads."""
+        self.passing: TableInput | None = None
+        """The input whose columns go to the outputs untouched. It is nearly always the main one."""
         self.variables: list[Variable] = []
         self.iteration = builder.var("_N_", Type.INT)
         self.n = self.error = self.iteration

@@ -33,6 +33,7 @@ class Stored(NamedTuple):
     row: Expr
     is_missing: Expr
     pattern: Hashable
+    compares_numbers: bool
 
 
 class Trace(Numbering):
@@ -43,13 +44,17 @@ class Trace(Numbering):
         self.counted: list[tuple[int, Expr]] = []
         """Conditions, each with the tally that counts it."""
         self.written: list[tuple[Hashable, int, int]] = []
-        self._needs: dict[int, list[Conditions]] = {}
+        self._from_numbers: set[int] = set()
+        self._needs: dict[int, list[int]] = {}
+        """For each node, conditions under which it has to be finite."""
         self._finite: dict[int, list[Conditions]] = {}
         """For each node, alternative conditions under which it is known to be finite."""
         super().__init__()
 
     def added(self, node: Node) -> int:
         number = super().added(node)
+        if node.value.type is Type.NUMBER or not self._from_numbers.isdisjoint(node.args):
+            self._from_numbers.add(number)
         if node.value.type is Type.NUMBER:
             mask = self._mask(number, node)
             self.masks[number] = mask if len(mask) <= LARGEST_MASK else frozenset([self.any_of(mask)])
@@ -62,6 +67,8 @@ class Trace(Numbering):
             return self.masks[node.args[0]] | self.masks[node.args[1]]
         if node.name == "select":
             condition, yes, no = node.args[0], self.masks[node.args[1]], self.masks[node.args[2]]
+            if self.nodes[condition][1:] == ("foeq", (node.args[1],) * 2):
+                yes = NEVER
             if self.true in yes:
                 return no | {condition}
             if self.true in no:
@@ -88,7 +95,7 @@ class Trace(Numbering):
         guard, number = map(self.number, check.args)
         mask = self.masks[number] if check.may_be_missing else NEVER
         is_missing = self.any_of(mask)
-        self._needs.setdefault(number, []).append(self.parts(guard) | self.parts(is_missing, False))
+        self._needs.setdefault(number, []).append(self.operation("and", guard, self.negated(is_missing)))
         if not check.tally or not mask:
             return number
         self.counted.append((self.operation("and", guard, is_missing), check.tally))
@@ -101,9 +108,9 @@ class Trace(Numbering):
         found = []
         for number in reversed(range(len(self.nodes))):
             known = self._finite[number] = self._joined(self._finite.get(number, []))
-            for conditions in sorted(self._needs.get(number, ()), key=len):
-                if not self._is_finite(number, conditions, 0):
-                    found.append(self._only_where(conditions, number))
+            for need in sorted(self._needs.get(number, ()), key=lambda each: len(self.parts(each))):
+                if not self._is_finite(number, conditions := self.parts(need), 0):
+                    found.append(self._only_where(need, number))
                     known.append(conditions)
             name, args = self.nodes[number][1:]
             for arg in args[: SPOILED_BY.get(name, 0)]:
@@ -142,8 +149,8 @@ class Trace(Numbering):
         ]
         return bool(found) and all(found)
 
-    def _only_where(self, conditions: Conditions, number: int) -> int:
-        return self.operation("select", self.all_of(conditions), number, self.constant(0.0))
+    def _only_where(self, condition: int, number: int) -> int:
+        return self.operation("select", condition, number, self.constant(0.0))
 
     def stores(self) -> tuple[list[Stored], list[int]]:
         """Follows `results`. Gives what holds of the outputs if these numbers turn out to be finite."""
@@ -151,11 +158,15 @@ class Trace(Numbering):
         uses = Counter(self.masks[number] for _, _, number in self.written)
         for column, row, number in self.written:
             is_missing = self.any_of(mask := self.masks[number])
-            if not self._is_finite(number, conditions := self.parts(is_missing, False), DEEPEST_CHOICE):
+            if not self._is_finite(number, self.parts(is_missing, False), DEEPEST_CHOICE):
                 if mask and uses[mask] == 1:
                     is_missing = self.operation("funo", number, number)
                 else:
-                    unproved.append(self._only_where(conditions, number))
+                    unproved.append(self._only_where(self.negated(is_missing), number))
             pattern = (self, is_missing) if mask else None
-            found.append(Stored(column, self.value(row), self.value(is_missing), pattern))
+            found.append(
+                Stored(
+                    column, self.value(row), self.value(is_missing), pattern, is_missing in self._from_numbers
+                )
+            )
         return found, unproved

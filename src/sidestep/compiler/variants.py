@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sidestep.compiler import ir
@@ -50,6 +50,15 @@ def reachable_assuming(entry: Block, assumed: Assumptions) -> set[Block]:
         seen.update(fresh)
         pending += fresh
     return seen
+
+
+def reachable_before(starts: Sequence[Block], barrier: Block) -> set[Block]:
+    seen, pending = {barrier, *starts}, list(starts)
+    while pending:
+        fresh = [each for each in pending.pop().jump.targets if each not in seen]
+        seen.update(fresh)
+        pending += fresh
+    return seen - {barrier}
 
 
 def specialize(

@@ -51,11 +51,12 @@ class ParallelRun:
         assert isinstance(main, InputService)
         self.main = main
         resources = run.env.resources
-        forced = resources.batch_rows is not None
-        self.scout_pays = self.plan.scout_pays or forced
-        threaded = run.thread is None and (self.plan.kind != "scout" or self.scout_pays)
-        self.resources = resources if threaded else replace(resources, threads=1)
+        # Forced batches are there to expose faults, so they take either way.
+        self.scout_pays = bool(resources.batch_rows % 2) if resources.batch_rows else self.plan.scout_pays
+        self.resources = resources if run.thread is None else replace(resources, threads=1)
         self.is_threaded = self.resources.threads > 1
+        self.relays = not self.is_threaded or (self.plan.kind == "scout" and not self.scout_pays)
+        """Whether each job waits for the state that the one before ends with. Its chunk is made meanwhile."""
         self.sums_are_exact = "adder" in self.plan.variants
         self.is_hopeful = "hopeful adder" in self.plan.variants
         self.sums = [
@@ -93,7 +94,7 @@ class ParallelRun:
                     goes_on = error in self.state and bool(_read(self.state, error))
             finally:
                 self._close()
-        if self.is_threaded and committed > 1:
+        if not self.relays and committed > 1:
             run.how = f"This step ran on {self.resources.threads} threads: {self.plan.description}."
         leader.frame.restore(self.state)
         return goes_on
@@ -180,20 +181,21 @@ class ParallelRun:
         if self.is_threaded and is_counted and not plan.counters:
             return self.first_state
         delta = None
-        if self.sums_are_exact and self.is_threaded and not plan.adder_is_step and not plan.counters:
+        if self.sums_are_exact and not self.relays and not plan.adder_is_step and not plan.counters:
             delta = self._look_ahead(job, "adder", frame, self._zeroed(self.state), job.start)
         assert job.previous
         job.previous.forecast.wait()
         if (state := job.previous.state) is None:
             raise Cancelled
-        if not self.is_threaded:
+        if self.relays:
             return state
         if is_counted:
             job.state = self._advanced(state, rows)
         elif delta and (added := self._added(state, *delta)):
             job.state = added
         elif "adder" in plan.variants and not self.scout_pays:
-            job.is_final = True
+            self.relays = True
+            return state
         else:
             self.sums_are_exact = False
             first = self._scout_start(job, chunk)
@@ -263,13 +265,14 @@ class ParallelRun:
             else:
                 output.expect(share, rows)
         job.ends_step = not self._execute(share, variant)
+        job.final_state = frame.save(plan.refreshed)
+        if not job.forecast.is_set() and not job.ends_step and not job.is_final:
+            job.state = job.final_state
+            job.forecast.set()
         share.take_over = lambda: None  # So that no cycle holds on to the chunk.
         share.drain()
         for output in outputs:
             output.record(share, rows)
-        job.final_state = frame.save(plan.refreshed)
-        if not self.is_threaded:
-            job.state = job.final_state
 
     def _take_over(self, job: Job, share: Share) -> None:
         if not job.is_final:

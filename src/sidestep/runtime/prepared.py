@@ -17,7 +17,7 @@ from sidestep.native import jit
 from sidestep.syntax.step import DataStep
 
 if TYPE_CHECKING:
-    from sidestep.compiler.planning import Graphs, Plan, Variant
+    from sidestep.compiler.planning import Graphs, Haste, Plan, Variant
 
 MOST_OPTIMIZED_INSTRUCTIONS = 8000
 """LLVM's optimiser is not linear, so a larger step stays unoptimised."""
@@ -34,6 +34,7 @@ class _Worked:
         self.plan: Plan | None = None
         """With numbers in the place of a step's members."""
         self.codes: dict[Hashable, Code | None] = {}
+        self.rows = 0
 
 
 @lru_cache(MOST_SHAPES_KEPT)
@@ -80,6 +81,11 @@ class PreparedStep:
         # A step that is too large to optimise has too large a fingerprint to keep.
         return _worked_for(fingerprint(self.program)) if self.may_optimize else _Worked()
 
+    def add_rows(self, rows: int) -> int:
+        """Gives how many all steps of its shape have set out to read."""
+        self._worked.rows += rows
+        return self._worked.rows
+
     @lazy
     def _plain_code(self) -> Code:
         return machine_code(self.layout, self.program.entry, False)
@@ -117,21 +123,20 @@ class PreparedStep:
         assert code
         return code
 
-    def planned_code(self, variant: Variant) -> Code | None:
+    def planned_code(self, variant: Variant | Haste) -> Code | None:
         """None for a variant that the step does not have."""
 
         def make() -> Code | None:
             from sidestep.compiler.hastening import hastened
 
             plan, graphs = self._planned
-            graph = graphs.get(variant)
-            if not graph and self.may_optimize:
-                graph = hastened(self.program, plan, graphs["steady"], variant)
-            if not graph:
-                return None
-            row_cost = COST_OF_PASS if variant.endswith("in passes") else int(self.cost)
-            prefetch = 0 if variant == "steady" else PREFETCHED_ROWS * row_cost
-            return machine_code(self.layout, graph, self.may_optimize, set(plan.refreshed), prefetch)
+            if isinstance(variant, str):
+                graph, cost = graphs.get(variant), 0 if variant == "steady" else int(self.cost)
+            else:
+                graph = hastened(self.program, plan, graphs["steady"], variant) if self.may_optimize else None
+                cost = COST_OF_PASS if variant.in_passes else int(self.cost)
+            settings = self.may_optimize, set(plan.refreshed), PREFETCHED_ROWS * cost
+            return machine_code(self.layout, graph, *settings) if graph else None
 
         return self._kept(variant, make)
 

@@ -8,26 +8,30 @@ from __future__ import annotations
 
 from struct import pack
 
+import numpy as np
+
 from sidestep.compiler.emitting import PAUSED
 from sidestep.compiler.ir import Home, Place, Var
 from sidestep.compiler.layout import size_of
 from sidestep.compiler.marking import MOST_ROWS, NONE_MISSING, UNKNOWN
-from sidestep.compiler.planning import Variant
+from sidestep.compiler.planning import Haste, Variant
 from sidestep.compiler.program import Program, TableInput
 from sidestep.native.intrinsics import as_ints, bytes_at, copy, fill, floats_at, ints_at, prefetch
 from sidestep.native.kernel import address_of, intrinsic, kernel
 from sidestep.native.types import Bytes, Ints
+from sidestep.runtime.chunks import TableChunk
 from sidestep.runtime.execution import Execution
 from sidestep.runtime.share import Share
 from sidestep.storage.outgoing import WORD_ROWS, mark_words
 
-STRIP_BYTES, LINE_BYTES = 256 << 10, 64
+STRIP_ROWS, STRIP_BYTES, LINE_BYTES = 2048, 256 << 10, 64
 FOLLOWED_STREAMS = 8
 """The processor fetches ahead in only about so many columns by itself. Hasty variants ask for their own."""
-MOST_STREAMS_IN_ONE_PASS = 40
-FEWEST_ROWS_FOR_WIDE_CODE = 100_000
-"""Code for each of very many columns, or for each repeat of a loop, takes long to make."""
+MOST_STREAMS_IN_ONE_PASS, MOST_WORK_IN_ONE_PASS = 24, 200
+FEWEST_ROWS_FOR_WIDE_CODE = 750_000
+"""Code for each of many columns, or each repeat of a loop, takes as long to make as it saves on these."""
 MOST_SAVED_BYTES = 32 << 10
+SAMPLED_ROWS, FEWEST_ROWS_IN_LONG_GROUP = 4096, 8
 STRIPS_THAT_REPAY = 8
 """A variant that gets this far before it gives up has gained more than its last strip lost."""
 _ROW, _END, _STATES, _FRAME_START, _FRAME_BYTES, _PORT_START, _PORT_BYTES, _STREAMS = range(8)
@@ -115,7 +119,7 @@ def _packed(*words: int) -> bytes:
 class _Rung:
     """A hasty variant, which is made when it is first tried, and rests for longer each time that it fails."""
 
-    def __init__(self, variant: Variant) -> None:
+    def __init__(self, variant: Haste) -> None:
         self.variant = variant
         self.rest = self.next_rest = 0
 
@@ -127,7 +131,7 @@ class Strips:
         self.prepared, program, plan = run.prepared, run.program, run.prepared.plan
         assert program.main
         self.main, streams = program.main, _streams(program)
-        self.strip = max(WORD_ROWS, min(MOST_ROWS, STRIP_BYTES // (8 + 8 * len(streams))))
+        self.strip = max(WORD_ROWS, min(STRIP_ROWS, STRIP_BYTES // (8 + 8 * len(streams))))
         self.strip_in_passes = MOST_ROWS
         if forced := run.env.resources.batch_rows:
             self.strip = self.strip_in_passes = min(forced // 3 + 1, MOST_ROWS)
@@ -145,12 +149,27 @@ class Strips:
         self.where_exact, self.where_hasty = _packed(*head, *ahead, *words), _packed(*head, 0, *words)
         self.saved_bytes = extents[1] + extents[3]
         is_wide = len(streams) > MOST_STREAMS_IN_ONE_PASS
-        variants: list[Variant] = ["hopeful in passes", "counting in passes"] if is_wide else []
-        variants += ["hopeful", "counting"]
-        is_small = not forced and (rows or FEWEST_ROWS_FOR_WIDE_CODE) < FEWEST_ROWS_FOR_WIDE_CODE
+        is_small = (
+            not forced
+            and self.prepared.add_rows(rows or FEWEST_ROWS_FOR_WIDE_CODE) < FEWEST_ROWS_FOR_WIDE_CODE
+        )
+        is_long = self.prepared.cost > MOST_WORK_IN_ONE_PASS and plan.rows_are_independent and not is_small
+        ways = (True, False) if is_wide or is_long else (False,)
+        variants = [Haste(counts, in_passes) for in_passes in ways for counts in (False, True)]
         if self.saved_bytes > MOST_SAVED_BYTES or (is_small and (is_wide or program.counted_loops)):
             variants = []
         self.rungs = list(map(_Rung, variants))
+        self.is_sampled = plan.rows_are_independent or not self.main.firsts
+
+    def _sample(self, share: Share) -> None:
+        """Where rows wait for each other, a branch that is well predicted beats a choice between values."""
+        chunk = share.data[share.run.services[self.main]].chunk
+        if isinstance(chunk, TableChunk) and self.rungs and (levels := chunk.field("level")) is not None:
+            sample = levels[: min(chunk.rows, SAMPLED_ROWS)]
+            starts = np.cumsum(np.bincount(sample, minlength=len(self.main.firsts)))[: len(self.main.firsts)]
+            long_groups = int(np.count_nonzero(starts * FEWEST_ROWS_IN_LONG_GROUP <= len(sample)))
+            self.rungs = [_Rung(each.variant._replace(long_groups=long_groups)) for each in self.rungs]
+        self.is_sampled = True
 
     def _extent(self, places: list[Place]) -> tuple[int, int]:
         offsets = self.prepared.layout.offsets
@@ -159,10 +178,12 @@ class Strips:
 
     def run(self, share: Share) -> bool:
         """Whether it got through its rows."""
-        stop = share.get(self.main.end)
+        if not self.is_sampled:
+            self._sample(share)
+        stop, rungs = share.get(self.main.end), self.rungs
         while (start := share.get(self.main.row) + 1) < stop:
-            rung = next((each for each in self.rungs if each.rest <= 0), None)
-            resting = self.rungs[: self.rungs.index(rung)] if rung else self.rungs
+            rung = next((each for each in rungs if each.rest <= 0), None)
+            resting = rungs[: rungs.index(rung)] if rung else rungs
             until = min([stop, *(start + max(self.strip, each.rest) for each in resting)])
             if not rung:
                 if not self._strips(share, "steady", until, 0):
@@ -182,10 +203,10 @@ class Strips:
         if not got_through:
             rung.rest = rung.next_rest = max(self.strip, 16 * rung.next_rest)
 
-    def _strips(self, share: Share, variant: Variant, stop: int, spare: bytearray | int) -> bool:
+    def _strips(self, share: Share, variant: Variant | Haste, stop: int, spare: bytearray | int) -> bool:
         code = self.prepared.planned_code(variant)
         where = self.where_exact if variant == "steady" else self.where_hasty
-        strip = self.strip_in_passes if variant.endswith("in passes") else self.strip
+        strip = self.strip_in_passes if isinstance(variant, Haste) and variant.in_passes else self.strip
         assert code
 
         def run(frame: int, port: int) -> int:

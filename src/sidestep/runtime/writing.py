@@ -74,12 +74,18 @@ class OutputService(Service[Output]):
         offsets = run.prepared.layout.offsets
         self.value_words = np.array([offsets[part.written[each].values] // 8 for each in self.numbers], int)
         self.mark_words = np.array([offsets[part.written[each].data] // 8 for each in self.numbers], int)
+        main = run.program.main
+        self.guessed_ratio = max((each.weight for each in part.sites), default=0) / (
+            main.heads[0].weight if main else 1
+        )
         self.rows_in = self.rows_out = 0
         """Of the shares that have finished. They only guide guesses, so threads need no lock for them."""
 
     def expect(self, share: Share, rows_in: int) -> None:
         """Give a share the room that it will probably need for so many input rows."""
-        guess = rows_in * self.rows_out * 17 // (16 * self.rows_in or 1)
+        guess = int(
+            rows_in * (self.rows_out / self.rows_in if self.rows_in else self.guessed_ratio) * 17 / 16
+        )
         self.provide(share, min(self.run.rows_per_output_batch(self.sink), FIRST_ROOM + guess))
 
     def record(self, share: Share, rows_in: int) -> None:
@@ -197,7 +203,7 @@ class OutputService(Service[Output]):
         return room.taken
 
     def _source(self, share: Share) -> Batch:
-        window = share.data.get(self.run.services[self.run.program.main])  # type: ignore[index]
+        window = share.data.get(self.run.services[self.run.program.passing])  # type: ignore[index]
         if not window or not isinstance(chunk := window.chunk, TableChunk):
             return empty_batch([variable.column for variable in self.passed])
         names = [variable.name.upper() for variable in self.passed]

@@ -1,5 +1,6 @@
 """The implicit loop around a step's statements, and what can only be settled when all are known."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from sidestep.base.collecting import collector_paused
@@ -13,11 +14,13 @@ from sidestep.compiler.lowering.context import Lowering, Opener
 from sidestep.compiler.lowering.outputs import Outputs
 from sidestep.compiler.lowering.reads import Reads
 from sidestep.compiler.lowering.shortcuts import take_shortcuts
+from sidestep.compiler.pdv import Variable
 from sidestep.compiler.primitives import expr, op
 from sidestep.compiler.program import Input, Program, TableInput
 from sidestep.environment import Environment
 from sidestep.syntax.step import DataStep
 
+Loaders = dict[TableInput, tuple[Gap, Callable[[], None]]]
 RULE_MODULES = (control, declarations, expressions, fetching, special)
 """Imported for the rules that they register."""
 MOST_ROWS_FULLY_DUMPED = 100_000
@@ -152,7 +155,7 @@ def _main_input(low: Lowering) -> Input | None:
     return next((source for source in low.program.inputs if source.heads[0] in later), None)
 
 
-def _live_loaders(low: Lowering) -> dict[TableInput, tuple[Gap, Callable[[], None]]]:
+def _live_loaders(low: Lowering) -> Loaders:
     """A read that never runs, as after IF 0 THEN, must not keep columns from being passed on."""
     loaders = dict(low.state(Reads).loaders)
     live = variants.reachable_assuming(low.entry, {}) if len(loaders) > 1 else set(low.blocks)
@@ -163,6 +166,42 @@ def _live_loaders(low: Lowering) -> dict[TableInput, tuple[Gap, Callable[[], Non
     return loaders
 
 
+def _is_untouched(variable: Variable, readers: int) -> bool:
+    return (
+        variable.readers == readers
+        and not (variable.assignments or variable.addressed)
+        and variable.initial is None
+    )
+
+
+def _passing_input(program: Program, outputs: Outputs, loaders: Loaders) -> TableInput | None:
+    """A later input that is always read last before OUTPUT, as in a double DoW, if that saves copying."""
+    kept = {variable for output in program.outputs for variable in output.variables}
+    sites = {gap.start for gaps in outputs.gaps.values() for gap in gaps}
+    if len(loaders) < 2 or (last := list(loaders)[-1]) is program.main:
+        return None
+    if (
+        type(last) is not TableInput
+        or len(last.sources) > 1
+        or not last.passes_columns
+        or not last.stops_step
+    ):
+        return None
+    others = [gap.start for source, (gap, _) in loaders.items() if source is not last]
+    if not sites.isdisjoint(variants.reachable_before([program.entry, *others], loaders[last][0].start)):
+        return None
+    readers = Counter(variable for source in loaders for variable in source.variables.values())
+    own = {
+        name: each
+        for name, each in last.variables.items()
+        if each in kept and _is_untouched(each, readers[each])
+    }
+    if program.main not in loaders or len(own) <= sum(readers[each] == 1 for each in kept - {*own.values()}):
+        return None
+    last.passed = own
+    return last
+
+
 def _connect(low: Lowering, outputs: Outputs) -> None:
     """Emit the copying of columns in and out, for those that cannot be passed on untouched."""
     program = low.program
@@ -170,25 +209,25 @@ def _connect(low: Lowering, outputs: Outputs) -> None:
     dumps = low.error.assignments > 1 and not low.is_expression
     kept = {variable for output in program.outputs for variable in output.variables}
     loaders = _live_loaders(low)
+    passing = program.passing = _passing_input(program, outputs, loaders) or main
     for source in loaders:
         small = all(
             (each.table.rows or MOST_ROWS_FULLY_DUMPED) < MOST_ROWS_FULLY_DUMPED for each in source.sources
         )
         for name, variable in source.variables.items():
-            untouched = variable.readers == 1 and not variable.assignments and not variable.addressed
-            if source is main and main.passes_columns and untouched and variable.initial is None:
+            if source is main is passing and main.passes_columns and _is_untouched(variable, 1):
                 if variable in kept or variable.loads or (dumps and small):
                     main.passed[name] = variable
             elif dumps and (small or variable.assignments):
                 variable.loads += 1
-    outputs.fill(main)
+    outputs.fill(passing)
     for gap, load in loaders.values():
         with gap.filling():
             load()
     for part in program.parts:
         if isinstance(part, Input):
             shared = [*part.ports, *part.borrowers]
-            if main and part is main and main.passed:
+            if passing and part is passing and passing.passed:
                 shared += [port for output in program.outputs for port in output.ports]
             for refill in part.refills:
                 refill.reads = refill.writes = shared
