@@ -1,6 +1,9 @@
 """Kernels that write digits into a buffer, and a buffer into a field."""
 
+from itertools import chain, product
+
 from sidestep.native.intrinsics import (
+    as_int32s,
     as_ints,
     divide_unsigned,
     exact_multiply_add,
@@ -30,6 +33,8 @@ PRECISION = 15
 LEAST_POWER, MOST_POWER = -324, 308
 POWERS = constant_floats([float(f"1e{power}") for power in range(LEAST_POWER, MOST_POWER + 2)])
 WHOLE_POWERS = constant_ints([10**power for power in range(19)])
+FOUR_DIGITS = constant_bytes(bytes(chain.from_iterable(product(range(10), repeat=4))))
+"""Of each number below 10,000. Two look-ups take half as long as working them out."""
 NUDGE = 1 + 2.0**-52
 """SAS multiplies by this before it cuts digits off, which lifts 1.005 + 0.005 to 1.01."""
 
@@ -80,11 +85,7 @@ def digit_count(number: int) -> int:
 def eight_digits(number: int) -> int:
     """The digits of a number below 10**8, as the values 0 to 9 in a word's bytes, the first lowest."""
     high = divide_unsigned(number, 10_000)
-    fours = high | number - high * 10_000 << 32
-    hundreds = fours * 10_486 >> 20 & 0x7F0000007F
-    twos = hundreds | fours - hundreds * 100 << 16
-    tens = twos * 103 >> 10 & 0x000F000F000F000F
-    return tens | twos - tens * 10 << 8
+    return as_int32s(FOUR_DIGITS)[high] | as_int32s(FOUR_DIGITS)[number - high * 10_000] << 32
 
 
 @inline_kernel
