@@ -1,7 +1,7 @@
 # mypy: disable-error-code=empty-body
 """SAS's rules for values, as kernels: the order of missing values and the padding of text."""
 
-from sidestep.base.values import TAG_SHIFT
+from sidestep.base.values import MAX_TEXT_LENGTH, TAG_SHIFT
 from sidestep.native.intrinsics import (
     address,
     as_int32s,
@@ -78,11 +78,11 @@ def leaves_page(data: Bytes, size: int) -> bool:
 
 @inline_kernel
 def copy_short(target: Bytes, source: Bytes, size: int, longest: int) -> None:
-    """As `copy`, into a target of at least `longest` bytes, rounded up to whole words.
+    """As `copy`, of at most `longest` bytes. It may write that many, rounded up to words, or else SLACK_BYTES.
 
     Short texts of mixed sizes cost no mispredicted branch, and a second copy finds the first one's store.
     """
-    if unlikely((size > SLACK_BYTES) | (longest <= 0) | leaves_page(source, SLACK_BYTES)):
+    if unlikely((size > SLACK_BYTES) & (longest > SLACK_BYTES) | (longest <= 0) | leaves_page(source, SLACK_BYTES)):
         copy(target, source, size)
     elif longest > 24:
         copy_32(target, source)
@@ -99,7 +99,7 @@ def copy_short(target: Bytes, source: Bytes, size: int, longest: int) -> None:
 @inline_kernel
 def copy_over(target: Bytes, source: Bytes, size: int) -> None:
     """As `copy`, into a target with slack."""
-    copy_short(target, source, size, SLACK_BYTES)
+    copy_short(target, source, size, MAX_TEXT_LENGTH)
 
 
 @cold_kernel

@@ -27,8 +27,6 @@ INDEX_BYTES = 4 * k.LINK_COUNT + 32
 """About what an item takes beside its key and row."""
 SPARSEST_DIRECT = 8
 """A range of whole-number keys is indexed directly if it is at most this many times the table's capacity."""
-SPARSE_SLOTS = 1 << 13
-"""Up to this size an index is kept emptier, since collisions then cost more than the cache does."""
 FEWEST_DIRECT_ITEMS = 1024
 STAGED_WORDS = 1 << 16
 Words = NDArray[np.int64]
@@ -149,7 +147,7 @@ class HashTable:
     def _index(self, base: int, span: int) -> None:
         header = self.header
         capacity = int(header[k.CAPACITY])
-        bits = (max(2 * capacity, min(8 * capacity, SPARSE_SLOTS)) - 1).bit_length()
+        bits = (max(2 * capacity, k.SPARSE_SLOTS_PER_ITEM * min(capacity, k.SPARSE_ITEMS)) - 1).bit_length()
         header[k.SHIFT], header[k.BASE], header[k.SPAN] = 64 - bits, base, span
         # Beside a direct range few slots are touched, and the others then cost nothing.
         self._keep(k.SLOTS, (np.zeros if span else _zeros)((1 << bits) + 1, np.int64))

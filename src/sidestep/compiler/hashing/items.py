@@ -94,7 +94,7 @@ class Items:
                 at = shape.by_position(position, is_key)
                 yield value, self.word(at), self.word(at + 1)
 
-    def key(self, values: Sequence[Expr] = ()) -> Expr:
+    def key(self, values: Sequence[Expr] = (), looks_ahead: bool = True) -> Expr:
         """The words of a key: these values, or else those of the key variables."""
         low, key = self.low, self.low.temporary(Type.POINTER)
         if isinstance(self.shape, Shape):
@@ -107,12 +107,13 @@ class Items:
                 else ir.Address(low.memory("key", 8 * words, Home.LOCAL))
             )
             low.assign(key, room)
-            self._look_ahead(values or [Load(var) for var in self.shape.keys])
+            if looks_ahead:
+                self._look_ahead(values or [Load(var) for var in self.shape.keys])
         else:
             low.assign(key, self.run(kernels.pointer_at, kernels.SOUGHT))
         for value, offset, length in self._fields(values, True):
             if value.type is Type.TEXT:
-                low.assign(key, call(kernels.put_text_key, Load(key), offset, length, value))
+                low.assign(key, call(kernels.put_text_key, Load(key), offset, length, value, not values))
             else:
                 low.assign(key, call(kernels.put_number_key, Load(key), offset, value))
         return Load(key)

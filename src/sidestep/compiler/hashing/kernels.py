@@ -24,6 +24,8 @@ from sidestep.native.intrinsics import (
     fill,
     from_bits,
     ints_at,
+    leading_zeros,
+    multiply_high_unsigned,
     prefetch,
     shift_right_unsigned,
     stack,
@@ -56,13 +58,15 @@ ABSENT = 0x7FF0_0000_0000_0001
 """A signalling NaN, and no length of a text."""
 LOOK_AHEAD = 32
 CACHED_ITEMS = 1 << 15
+SPARSE_ITEMS, SPARSE_SLOTS_PER_ITEM = 1 << 10, 16
+"""So small a table has so empty an index that nearly every key is in its home."""
 
 
 @intrinsic("declare i64 @llvm.umin.i64(i64, i64)\n%r = call i64 @llvm.umin.i64(i64 %a0, i64 %a1)\nret i64 %r")
 def lesser_unsigned(a: int, b: int) -> int: ...
 
 
-@intrinsic('%r = call i64 asm "", "=r,0"(i64 %a0) nounwind memory(none)\nret i64 %r')
+@intrinsic('%r = call i64 asm "", "=r,0"(i64 %a0) nounwind willreturn memory(none)\nret i64 %r')
 def opaque(value: int) -> int:
     """The same value, of which the optimiser knows nothing."""
 
@@ -89,9 +93,11 @@ def put_number_key(key: Ints, offset: int, number: float) -> Ints:
 
 
 @inline_kernel
-def put_text_key(key: Ints, offset: int, length: int, text: Text) -> Ints:
+def put_text_key(key: Ints, offset: int, length: int, text: Text, fits: bool) -> Ints:
+    # Where the text is known to fit, the mask only tells LLVM how short it is.
+    used = text.used & (1 << 64 - leading_zeros(length)) - 1 if fits else min(text.used, length)
     for place in range(length + 7 >> 3):
-        key[offset + place] = _text_word(text.data, min(text.used, length), place)
+        key[offset + place] = _text_word(text.data, used, place)
     return key
 
 
@@ -123,22 +129,27 @@ def links_of(table: Ints, item: int) -> Int32s:
 
 @inline_kernel
 def _mixed(word: int) -> int:
-    return (word ^ shift_right_unsigned(word, 32)) * SPREAD
+    return word * SPREAD ^ multiply_high_unsigned(word, SPREAD)
 
 
 @inline_kernel
-def _finished(mixed: int, words: int) -> int:
-    # One round alone leaves evenly spaced numbers in clusters.
-    return (_mixed(mixed) if words == 1 else mixed) >> 32
+def _hashed_with(hashed: int, word: int) -> int:
+    """The words are mixed apart, so that none waits for another."""
+    return 5 * hashed + _mixed(word)
+
+
+@inline_kernel
+def _hash(key: Ints, words: int) -> int:
+    hashed = 0
+    for i in range(words):
+        hashed = _hashed_with(hashed, key[i])
+    return hashed
 
 
 @inline_kernel
 def _tag(key: Ints, words: int) -> int:
     """The top half of the key's hash. A slot holds it above its item, and its first bits are its home."""
-    mixed = 0
-    for i in range(words):
-        mixed = _mixed(mixed ^ key[i])
-    return _finished(mixed, words) << 32
+    return _hash(key, words) >> 32 << 32
 
 
 @kernel
@@ -146,19 +157,18 @@ def tag_rows(tags: Int32s, count: int, columns: Ints, width: int) -> None:
     """The tags of rows. For each column there are its values or offsets, its text, and its length or 0."""
     mixed = as_ints(stack(8192))
     for start in range(0, count, 1024):
-        rows, words = min(count - start, 1024), 0
+        rows = min(count - start, 1024)
         fill(mixed, 0, 8 * rows)
         for column in range(0, 3 * width, 3):
             values, data, length = ints_at(columns[column]) + start, columns[column + 1], columns[column + 2]
             for i in range(0 if length else rows):
-                mixed[i] = _mixed(mixed[i] ^ _number_word(from_bits(values[i])))
+                mixed[i] = _hashed_with(mixed[i], _number_word(from_bits(values[i])))
             for place in range(length + 7 >> 3):
                 for i in range(rows):
                     word = _text_word(bytes_at(data + values[i]), values[i + 1] - values[i], place)
-                    mixed[i] = _mixed(mixed[i] ^ word)
-            words += max(length + 7 >> 3, 1)
+                    mixed[i] = _hashed_with(mixed[i], word)
         for i in range(rows):
-            tags[start + i] = _finished(mixed[i], words)
+            tags[start + i] = mixed[i] >> 32
 
 
 @inline_kernel
@@ -225,11 +235,15 @@ def _likely_item(table: Ints, tag: int) -> int:
 
 @inline_kernel
 def _find_hashed(table: Ints, key: Ints, words: int) -> int:
-    tag = _tag(key, words)
-    item = _likely_item(table, tag)
-    if below_unsigned(item - 1, MOST_ITEMS) and _equal(_key_of(table, item, words), key, words):
-        return item
-    return as_int32s(_slot(table, key, words, tag))[0]
+    if table[CAPACITY] <= SPARSE_ITEMS:
+        item = _home(table, _hash(key, words))[0] & 0xFFFF_FFFF
+        if not item or not unlikely(not _equal(_key_of(table, item, words), key, words)):
+            return item
+    else:
+        item = _likely_item(table, _tag(key, words))
+        if below_unsigned(item - 1, MOST_ITEMS) and _equal(_key_of(table, item, words), key, words):
+            return item
+    return as_int32s(_slot(table, key, words, _tag(key, words)))[0]
 
 
 @inline_kernel
@@ -245,11 +259,6 @@ def has_key(table: Ints, item: int, key: Ints, words: int) -> bool:
 
 
 @inline_kernel
-def _looks_ahead(table: Ints, row: int, end: int) -> bool:
-    return table[CAPACITY] > CACHED_ITEMS and row + 2 * LOOK_AHEAD < end
-
-
-@inline_kernel
 def _fetch_ahead(table: Ints, words: int, stride: int, near_tag: int, far_tag: int) -> None:
     prefetch(_home(table, far_tag << 32))
     item = _likely_item(table, near_tag << 32)
@@ -261,7 +270,7 @@ def _fetch_ahead(table: Ints, words: int, stride: int, near_tag: int, far_tag: i
 @inline_kernel
 def look_ahead(table: Ints, stride: int, column: Floats, row: int, end: int) -> None:
     """Asks the cache for what the keys of later rows will need, so that their misses overlap."""
-    if not _looks_ahead(table, row, end):
+    if table[CAPACITY] <= CACHED_ITEMS or row + 2 * LOOK_AHEAD >= end:
         return
     near, far = column[row + LOOK_AHEAD], column[row + 2 * LOOK_AHEAD]
     direct, (place, is_dense) = as_int32s(bytes_at(table[DIRECT])), _direct_place(table, near)
@@ -269,8 +278,7 @@ def look_ahead(table: Ints, stride: int, column: Floats, row: int, end: int) -> 
         prefetch(direct + (to_int(far) - table[BASE]))
         prefetch(row_of(table, direct[place], stride))
     else:
-        near_tag, far_tag = _finished(_mixed(number_key(near)), 1), _finished(_mixed(number_key(far)), 1)
-        _fetch_ahead(table, 1, stride, near_tag, far_tag)
+        _fetch_ahead(table, 1, stride, _mixed(number_key(near)) >> 32, _mixed(number_key(far)) >> 32)
 
 
 @inline_kernel
@@ -289,11 +297,17 @@ def find_if_flat(table: Ints, number: float, stride: int, column: Floats, row: i
     return opaque(item)
 
 
+@cold_kernel
+def _fetch_by_tags(table: Ints, words: int, stride: int, tags: Int32s, row: int, end: int) -> None:
+    if row + 2 * LOOK_AHEAD < end and tags[0]:
+        _fetch_ahead(table, words, stride, tags[1 + row + LOOK_AHEAD], tags[1 + row + 2 * LOOK_AHEAD])
+
+
 @inline_kernel
 def look_ahead_by_tags(table: Ints, words: int, stride: int, tags: Int32s, row: int, end: int) -> None:
     """The same for other keys. `tags` is 0, or else 1 and then what `tag_rows` gives."""
-    if _looks_ahead(table, row, end) and tags[0]:
-        _fetch_ahead(table, words, stride, tags[1 + row + LOOK_AHEAD], tags[1 + row + 2 * LOOK_AHEAD])
+    if table[CAPACITY] > CACHED_ITEMS:
+        _fetch_by_tags(table, words, stride, tags, row, end)
 
 
 @inline_kernel
@@ -493,7 +507,7 @@ def pack_texts(
     for i in range(count):
         used = offsets[i + 1] - offsets[i]
         if is_key:
-            put_text_key(rows, i * stride, length, Text(data + offsets[i], used, used))
+            put_text_key(rows, i * stride, length, Text(data + offsets[i], used, used), False)
         else:
             put_text(rows, i * stride, length, Text(data + offsets[i], used, used))
 

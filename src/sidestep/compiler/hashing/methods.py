@@ -353,7 +353,7 @@ def _found_again(method: _Call) -> Expr:
     low.fall_into(here)
     low.assign(item, Load(subject.found))
     with low.when(is_unsure) as done:
-        key = items.key(values)
+        key = items.key(values, looks_ahead=False)
         with low.when(op("ne", Load(item), 0)):
             low.leave_if(items.run(kernels.has_key, Load(item), key, items.key_words), done)
         low.assign(item, items.find(values, key))
@@ -378,8 +378,8 @@ def _replace(method: _Call) -> None:
                 items.run(kernels.spread_data, item, changes=True)
         else:
             method.count(item)
-    with low.when(op("eq", item, 0)):
-        method.store(items.insert(method.key()))
+    with low.when(op("eq", item, 0), cold=True):
+        method.store(items.insert(items.key(method.tagged("KEY"), looks_ahead=False)))
 
 
 @_method("REMOVE REMOVEDUP", "KEY")
