@@ -165,11 +165,21 @@ def test_a_running_sum_on_either_side(run):
     assert list(map(repr, out["a"])) == list(map(repr, out["b"])) == list(map(repr, totals))
 
 
-def test_only_invalid_arguments_that_are_reached_are_reported(run):
-    numbers = [float(n) for n in range(2000)] + [None] * 500 + [-1.0, -200.0]
-    out, log = run("data out; set src; if x > -100 or x = . then root = sqrt(x); run;", src={"x": numbers})
-    assert out["root"] == [math.sqrt(x) if x is not None and x >= 0 else None for x in numbers]
-    assert log.count("Invalid argument to function SQRT") == 1
+@pytest.mark.parametrize(
+    ("name", "call", "expected"),
+    [
+        ("SQRT", "sqrt(x)", math.sqrt),
+        ("LOG", "log(x)", math.log),
+        ("LOG2", "log2(x)", math.log2),
+        ("EXP", "x ** 1.5", lambda x: x**1.5),
+    ],
+)
+def test_only_invalid_arguments_that_are_reached_are_reported(run, name, call, expected):
+    numbers = [float(n) for n in range(1, 2000)] + [None] * 500 + [-1.0, -200.0]
+    out, log = run(f"data out; set src; if x > -100 or x = . then y = {call}; run;", src={"x": numbers})
+    assert out["y"] == [expected(x) if x is not None and x >= 0 else None for x in numbers]
+    assert log.count(f"Invalid argument to function {name}") == 1
+    assert "500 at" in log
 
 
 @pytest.mark.parametrize(

@@ -227,7 +227,9 @@ def copy_numbers(target: Floats, source: Floats, count: int) -> Floats:
 @inline_kernel
 def power(base: float, exponent: float) -> float:
     """Zero to the power of zero is invalid too."""
-    return math.pow(base, exponent) if base != 0 or exponent != 0 else math.inf
+    result = math.pow(base, exponent)
+    result = math.inf if (result != result) | (base == 0) & (exponent == 0) else result
+    return MISSING if (base != base) | (exponent != exponent) else result
 
 
 @inline_kernel

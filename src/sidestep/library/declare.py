@@ -47,6 +47,8 @@ INVALID_RANK, OMITTED_RANK = 126, 125
 INVALID = tagged_nan(INVALID_RANK)
 OMITTED = tagged_nan(OMITTED_RANK)
 """A default for a kernel's number: `missing_rank(x) == OMITTED_RANK` tells that it was left out."""
+LIBRARY_CALL_COST = 45
+"""The `cost` of a call of the C library's mathematics, which is more than a mispredicted branch's."""
 NO_TEXT = Text(constant_bytes(b""), 0, -1)
 """A default for a kernel's text: its size is negative."""
 

@@ -78,11 +78,13 @@ def leaves_page(data: Bytes, size: int) -> bool:
 
 @inline_kernel
 def copy_short(target: Bytes, source: Bytes, size: int, longest: int) -> None:
-    """As `copy`, of at most `longest` bytes. It may write that many, rounded up to words, or else SLACK_BYTES.
+    """As `copy`, of at most `longest` bytes. It may write that many, in whole words, up to SLACK_BYTES.
 
     Short texts of mixed sizes cost no mispredicted branch, and a second copy finds the first one's store.
     """
-    if unlikely((size > SLACK_BYTES) & (longest > SLACK_BYTES) | (longest <= 0) | leaves_page(source, SLACK_BYTES)):
+    if unlikely(
+        (size > SLACK_BYTES) & (longest > SLACK_BYTES) | (longest <= 0) | leaves_page(source, SLACK_BYTES)
+    ):
         copy(target, source, size)
     elif longest > 24:
         copy_32(target, source)

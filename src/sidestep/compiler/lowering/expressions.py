@@ -15,7 +15,7 @@ from sidestep.compiler.lowering.conversions import as_number, formats, number, t
 from sidestep.compiler.lowering.targets import target
 from sidestep.compiler.primitives import call, expr, op, select
 from sidestep.library.calling import Caller
-from sidestep.library.declare import InvalidArgument, Routine
+from sidestep.library.declare import LIBRARY_CALL_COST, InvalidArgument, Routine
 from sidestep.native.values import appended
 from sidestep.syntax import expressions as ast
 
@@ -30,7 +30,7 @@ TEMPORAL_INFORMATS = {
     "T": FormatSpec("TIME", 32),
     "DT": FormatSpec("DATETIME", 40),
 }
-POWER = Routine("EXP", operations.power)
+POWER = Routine("EXP", operations.power, cost=LIBRARY_CALL_COST)
 DEEPEST_TREE = 32
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Annotated
 
 from sidestep.base.values import MISSING, missing_value
-from sidestep.library.declare import INVALID, OMITTED, OMITTED_RANK, State, function
+from sidestep.library.declare import INVALID, LIBRARY_CALL_COST, OMITTED, OMITTED_RANK, State, function
 from sidestep.library.functions._logarithms import common_logarithm
 from sidestep.native.intrinsics import ceil, floor, fmod, lesser, round_half_away, trunc
 from sidestep.native.kernel import inline_kernel, kernel
@@ -40,25 +40,25 @@ def sqrt(x: float) -> float:
     return math.inf if x < 0 else math.sqrt(x)
 
 
-@function("EXP")
+@function("EXP", cost=LIBRARY_CALL_COST)
 @inline_kernel
 def exp(x: float) -> float:
     """The exponential function."""
     return math.exp(x)
 
 
-@function("LOG")
+@function("LOG", cost=LIBRARY_CALL_COST)
 @inline_kernel
 def log(x: float) -> float:
     """The natural logarithm."""
-    return math.log(x)
+    return math.log(0.0 if x < 0 else x)
 
 
-@function("LOG10")
+@function("LOG10", cost=LIBRARY_CALL_COST)
 @inline_kernel
 def log10(x: float) -> float:
     """The logarithm to base 10."""
-    return common_logarithm(x)
+    return common_logarithm(0.0 if x < 0 else x)
 
 
 @function("FUZZ", cost=5)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from sidestep.library.declare import (
     INVALID,
+    LIBRARY_CALL_COST,
     NO_TEXT,
     OMITTED,
     InvalidArgument,
@@ -30,7 +31,14 @@ LARGEST_COUNT = 10_000
 def _declare(name: str, summary: str, formula: Callable[[float], float]) -> None:
     formula.__name__, formula.__doc__ = name.lower(), summary
     formula.__annotations__ = {"x": float, "return": float}
-    function(name)(inline_kernel(formula))
+    plain = inline_kernel(formula)
+
+    def checked(x: float) -> float:
+        result = plain(x)
+        return math.inf if (result != result) & (x == x) else result
+
+    checked.__name__, checked.__doc__ = formula.__name__, summary
+    function(name, cost=LIBRARY_CALL_COST, hopeful=plain)(inline_kernel(checked))
 
 
 _declare("SIN", "The sine.", lambda x: math.sin(x))
