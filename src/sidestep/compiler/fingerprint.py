@@ -16,13 +16,17 @@ from sidestep.compiler.program import Input, Program, TableInput
 Numbers = dict[Any, int]
 
 
-def members(program: Program) -> list[ir.Place | ir.Part]:
+def members(program: Program) -> list[object]:
     """Each has the same role as the one at its place in any step with that fingerprint."""
-    return [*program.places, *program.parts]
+    return [
+        *program.places,
+        *program.parts,
+        *(each for block in program.blocks for each in block.instructions),
+    ]
 
 
 def fingerprint(program: Program) -> Hashable:
-    numbers: Numbers = {member: number for number, member in enumerate(members(program))}
+    numbers: Numbers = {member: number for number, member in enumerate([*program.places, *program.parts])}
     numbers[None] = -1
     words: list[Any] = []
     for place in program.places:

@@ -15,13 +15,13 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from sidestep.compiler import fission, ir, operations, variants
-from sidestep.compiler.flattening import flatten
+from sidestep.compiler.flattening import flatten, held
 from sidestep.compiler.guards import Check, Doubt
 from sidestep.compiler.ir import Assign, Block, Effect, Expr, Home, Instruction, Load, Rarity, Type, Var
 from sidestep.compiler.marking import ROOM_BYTES, Marking
 from sidestep.compiler.numbering import without_dead_code
 from sidestep.compiler.planning import Haste, Plan
-from sidestep.compiler.primitives import expr, joined, op
+from sidestep.compiler.primitives import expr, joined, op, select
 from sidestep.compiler.program import Program
 from sidestep.compiler.tracing import Trace
 from sidestep.compiler.unrolling import unrolled
@@ -35,9 +35,6 @@ COMPARISONS = {operations.number_less: "folt", operations.number_equal: "foeq"}
 
 def hastened(program: Program, plan: Plan, steady: Block, haste: Haste) -> Block | None:
     """None where the step can have no such variant, or would gain nothing by it."""
-    # Counting lengthens a chain of carried values, where a branch that is seldom taken does not.
-    if haste.counts and not plan.rows_are_independent:
-        return None
     head = unrolled(program, steady) if program.counted_loops else None
     if not head and plan.has_long_loops:
         return None
@@ -115,7 +112,7 @@ class _Hastener:
         traces = [self._trace(block) for block in blocks if block.instructions]
         self.marking.add_code()
         tallying, totals = list(self._tallying(traces, body is row_end)), self.totals
-        if self.counts and (not tallying or (len(totals) > MOST_TOTALS and not self.in_passes)):
+        if self.counts and len(totals) > MOST_TOTALS and not self.in_passes:
             return None
         # With bytes to store, LLVM takes so many rows at a time that twice that would not fit its registers.
         row_end.jump.interleaves = 2 * (self.plan.rows_are_independent and not self.marking.has_bytes)
@@ -208,6 +205,9 @@ class _Hastener:
         kernel = value.kernel if isinstance(value, ir.Call) else None
         if kernel is operations.checked:
             return self._checked(value.args[0], may_be_missing=True, tally=value.args[1])
+        if self.counts and kernel is operations.accumulated:
+            addend = held(value.args[1], self.code)
+            return self._checked(op("fadd", value.args[0], select(op("foeq", addend, addend), addend, -0.0)))
         if self.counts:
             return value
         if isinstance(value, ir.Call) and value.hopeful:

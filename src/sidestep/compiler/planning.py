@@ -27,6 +27,7 @@ steady: the step itself. scout: only what computes the carried state.
 adder: adds up a chunk's sums from zero, in any order, and keeps what shows whether that was exact.
 hopeful adder: a quicker one, which a missing addend spoils. For the addends' size it sums their squares.
 """
+Cause = Instruction | Input | Program
 Graphs = dict[Variant, Block]
 DESCRIPTIONS: dict[Kind, str] = {
     "serial": "one thread",
@@ -61,7 +62,7 @@ class Plan:
     kind: Kind
     reason: str = ""
     """Why it is serial."""
-    at: Position | None = None
+    cause: Cause | None = None
     carried: list[Place] = field(default_factory=list)
     refreshed: list[Place] = field(default_factory=list)
     """What a share changes and needs at its start: the carried places, and those that iterations reset."""
@@ -87,7 +88,11 @@ class Plan:
         """With each place and part replaced by its twin."""
         lists = {name: value for name, value in vars(self).items() if isinstance(value, list)}
         changes: dict[str, Any] = {name: [twins[each] for each in value] for name, value in lists.items()}
-        return replace(self, **changes)
+        return replace(self, cause=twins.get(self.cause), **changes)
+
+    @property
+    def at(self) -> Position | None:
+        return self.cause.at if self.cause else None
 
     @property
     def is_parallel(self) -> bool:
@@ -114,9 +119,9 @@ class Plan:
 
 def plan_for(program: Program) -> tuple[Plan, Graphs]:
     if not program.main:
-        return Plan("serial", "it has no input that could be split", program.at), {}
+        return Plan("serial", "it has no input that could be split", program), {}
     if len(program.places) > MOST_PLACES:
-        return Plan("serial", "it is too large to analyse", program.at), {}
+        return Plan("serial", "it is too large to analyse", program), {}
     planner = _Planner(program, program.main)
     plan = planner.plan()
     plan.variants = frozenset(planner.graphs)
@@ -187,9 +192,7 @@ class _Planner:
         scout = self._scout(slicer, carried)
         for instruction in scout.instructions:
             if instruction.effect is not Effect.NONE:
-                return self._serial(
-                    plan, "its carried state depends on its own input or output", instruction.at
-                )
+                return self._serial(plan, "its carried state depends on its own input or output", instruction)
         self.graphs["scout"] = scout.graph()
         plan.scout_pays = _cost(self.graphs["scout"]) <= LARGEST_SCOUT_SHARE * _cost(steady.head)
         # From stale state, a loop whose end depends on the data might never finish.
@@ -200,30 +203,30 @@ class _Planner:
             plan.kind = "sums" if self._find_adder(plan, slicer, scout, pending) else "scout"
         if plan.kind == "scout" and not plan.scout_pays:
             changers = (each for each in steady.instructions if places.use(each).changes & pending)
-            plan.reason, plan.at = "computing its carried state is most of its work", next(changers).at
+            plan.reason, plan.cause = "computing its carried state is most of its work", next(changers)
         return plan
 
-    def _serial(self, plan: Plan, reason: str, at: Position | None) -> Plan:
-        plan.kind, plan.reason, plan.at = "serial", reason, at
+    def _serial(self, plan: Plan, reason: str, cause: Cause) -> Plan:
+        plan.kind, plan.reason, plan.cause = "serial", reason, cause
         self._find_restart(plan, Slicer(self.steady), self.places.mask(plan.carried))
         return plan
 
-    def _obstacle(self, plan: Plan) -> tuple[str, Position | None] | None:
+    def _obstacle(self, plan: Plan) -> tuple[str, Cause] | None:
         numbers = {block.number for block in self.steady.blocks}
         if not self.main.stops_step:
-            return "it goes on after its input ends", self.main.at
+            return "it goes on after its input ends", self.main
         read = (each for each in self.program.inputs if any(head.number in numbers for head in each.heads))
         plan.paired = [each for each in read if each is not self.main]
         if plan.paired and not self._may_keep_pace([self.main, *plan.paired]):
-            return "it reads a second input in step with the first", plan.paired[0].at
+            return "it reads a second input in step with the first", plan.paired[0]
         for instruction in self.steady.instructions:
             if instruction.effect is Effect.SERIAL:
-                return f"it uses {instruction.reason}", instruction.at
+                return f"it uses {instruction.reason}", instruction
             for place in instruction.writes:
                 if type(place) is Place:
-                    return f"it changes {place.name}", instruction.at
+                    return f"it changes {place.name}", instruction
         if sum(map(size_of, plan.carried)) > MOST_CARRIED_BYTES:
-            return "its carried state is too large to copy", self.program.at
+            return "its carried state is too large to copy", self.program
         return None
 
     def _may_keep_pace(self, inputs: list[Input]) -> bool:

@@ -154,7 +154,7 @@ class PreparedStep:
         if kept := self._worked.plan:
             return kept.translated(dict(enumerate(own)))
         plan = self._planned[0]
-        if not plan.reason:  # That would speak of this step's names and lines.
+        if plan.is_parallel:  # The reason for a serial one may name what the fingerprint leaves out.
             self._worked.plan = plan.translated({member: number for number, member in enumerate(own)})
         return plan
 
