@@ -258,6 +258,11 @@ class Program:
         self.local_only: list[tuple[str, Position | None]] = []
         """What it uses that a CAS step cannot."""
 
+    def guessed_rows(self, output: Output) -> float:
+        """About how many rows an output gets for each that is read."""
+        weight = max((site.weight for site in output.sites), default=0)
+        return weight / (self.main.heads[0].weight if self.main else 1)
+
     @property
     def columns(self) -> list[Column]:
         return [variable.column for variable in self.variables]

@@ -65,7 +65,7 @@ class Execution:
         self.before_log: list[Callable[[Share], None]] = []
         """Each commits the lines that a share has buffered for the log."""
         self.services: dict[Part, Service[Any]] = {}
-        self.chunk_rows = FEWEST_CHUNK_ROWS
+        self.chunk_rows = self._longest_chunk = FEWEST_CHUNK_ROWS
         self._warm_up_rows = 1
         self._polls = 0
 
@@ -74,7 +74,7 @@ class Execution:
             for part in self.program.parts:
                 self.services[part] = service = service_for(self, part)
                 stack.callback(service.close)
-            self.chunk_rows = self._chunk_rows()
+            self._choose_chunk_rows()
             share = Share(self, Frame(self.prepared.layout).initialize(), leads=True)
             self._set_thread_variables(share)
             try:
@@ -149,24 +149,26 @@ class Execution:
         main = self.program.main and self.services[self.program.main]
         return isinstance(main, InputService) and main.may_run_ahead() and self.prepared.plan.is_parallel
 
-    def _chunk_rows(self) -> int:
+    def _choose_chunk_rows(self) -> None:
         resources, main = self.env.resources, self.program.main and self.services[self.program.main]
         expected = main.estimated_rows() if isinstance(main, InputService) else None
-        return self._allowed_rows(-(-expected // (4 * resources.threads)) if expected else MOST_CHUNK_ROWS)
-
-    def _allowed_rows(self, wanted: int) -> int:
-        rows = min(MOST_CHUNK_ROWS, int(CHUNK_WORK / self.prepared.cost))
-        widest = max((self.rows_per_output_batch(sink) for sink in self.sinks), default=rows)
-        fewest = max(1, min(FEWEST_CHUNK_ROWS, rows))
-        return self.env.resources.batch_rows or max(fewest, min(wanted, rows, widest))
+        most = min(MOST_CHUNK_ROWS, int(CHUNK_WORK / self.prepared.cost))
+        fewest = max(1, min(FEWEST_CHUNK_ROWS, most))
+        for output, sink in zip(self.program.outputs, self.sinks, strict=True):
+            ratio = self.program.guessed_rows(output)
+            most = min(most, int(self.rows_per_output_batch(sink) / (ratio * 1.1 if ratio > 1 else 1)))
+        shared = -(-expected // (4 * resources.threads)) if expected else most
+        self.chunk_rows = resources.batch_rows or max(fewest, min(shared, most))
+        self._longest_chunk = resources.batch_rows or min(most, int(AMPLE_WORK / self.prepared.cost))
 
     def in_chunks(self, batches: Iterable[Batch], rows: int | None) -> Batches:
         """Cuts a table of so many rows. A quick step's chunks are longer, while each thread can have one."""
+        threads = self.env.resources.threads
         for batch in batches:
-            longer = min((rows or 0) // self.env.resources.threads, int(AMPLE_WORK / self.prepared.cost))
-            yield from split(
-                [batch], self._allowed_rows(longer) if longer > self.chunk_rows else self.chunk_rows
-            )
+            most = max(self.chunk_rows, min((rows or 0) // threads, self._longest_chunk))
+            if batch.rows == rows and rows > most * threads:
+                most = -(-rows // (threads * -(-rows // (most * threads))))  # As many for each thread.
+            yield from split([batch], most)
             rows = rows and rows - batch.rows
 
     def rows_per_output_batch(self, sink: Sink) -> int:

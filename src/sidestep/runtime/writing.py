@@ -74,10 +74,7 @@ class OutputService(Service[Output]):
         offsets = run.prepared.layout.offsets
         self.value_words = np.array([offsets[part.written[each].values] // 8 for each in self.numbers], int)
         self.mark_words = np.array([offsets[part.written[each].data] // 8 for each in self.numbers], int)
-        main = run.program.main
-        self.guessed_ratio = max((each.weight for each in part.sites), default=0) / (
-            main.heads[0].weight if main else 1
-        )
+        self.guessed_ratio = run.program.guessed_rows(part)
         self.rows_in = self.rows_out = 0
         """Of the shares that have finished. They only guide guesses, so threads need no lock for them."""
 
