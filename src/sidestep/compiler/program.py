@@ -258,6 +258,21 @@ class Program:
         self.local_only: list[tuple[str, Position | None]] = []
         """What it uses that a CAS step cannot."""
 
+    @property
+    def streams_read(self) -> list[tuple[Var, Var, Var | None]]:
+        """For each column that it reads of its main input: the row, the values and any text."""
+        if not isinstance(main := self.main, TableInput):
+            return []
+        columns = ((key, pointers) for (kind, key), pointers in main.fields.items() if kind == "column")
+        return [
+            (
+                main.row,
+                values,
+                text if main.variables[key if isinstance(key, str) else key[0]].is_text else None,
+            )
+            for key, (values, text) in columns
+        ]
+
     def guessed_rows(self, output: Output) -> float:
         """About how many rows an output gets for each that is read."""
         weight = max((site.weight for site in output.sites), default=0)

@@ -25,6 +25,8 @@ MOST_OPTIMIZED_LINKS = 100
 """To LLVM each LINK is one more nested loop, which takes it cubic time."""
 MOST_SHAPES_KEPT = 64
 PREFETCHED_ROWS, COST_OF_PASS = 128, 40
+MOST_PREFETCHED_NUMBERS = 8
+"""Other libraries' columns tend to share cache sets, so more of them would push each other out."""
 
 
 class _Worked:
@@ -131,14 +133,23 @@ class PreparedStep:
 
             plan, graphs = self._planned
             if isinstance(variant, str):
-                graph, cost = graphs.get(variant), 0 if variant == "steady" else int(self.cost)
+                graph = graphs.get(variant)
             else:
                 graph = hastened(self.program, plan, graphs["steady"], variant) if self.may_optimize else None
-                cost = COST_OF_PASS if variant.in_passes else int(self.cost)
-            settings = self.may_optimize, set(plan.refreshed), PREFETCHED_ROWS * cost
+            settings = self.may_optimize, set(plan.refreshed), self._prefetch_distance(variant)
             return machine_code(self.layout, graph, *settings) if graph else None
 
         return self._kept(variant, make)
+
+    def _prefetch_distance(self, variant: Variant | Haste) -> int:
+        if not isinstance(variant, str) and variant.in_passes:
+            return PREFETCHED_ROWS * COST_OF_PASS
+        numbers = sum(not text for _, _, text in self.program.streams_read)
+        return (
+            0
+            if variant == "steady" or numbers > MOST_PREFETCHED_NUMBERS
+            else PREFETCHED_ROWS * int(self.cost)
+        )
 
     @lazy
     def _planned(self) -> tuple[Plan, Graphs]:

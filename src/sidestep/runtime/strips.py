@@ -15,7 +15,7 @@ from sidestep.compiler.ir import Home, Place, Var
 from sidestep.compiler.layout import size_of
 from sidestep.compiler.marking import MOST_ROWS, NONE_MISSING, UNKNOWN
 from sidestep.compiler.planning import Haste, Variant
-from sidestep.compiler.program import Program, TableInput
+from sidestep.compiler.program import Program
 from sidestep.native.intrinsics import as_ints, bytes_at, copy, fill, floats_at, ints_at, prefetch
 from sidestep.native.kernel import address_of, intrinsic, kernel
 from sidestep.native.types import Bytes, Ints
@@ -101,13 +101,7 @@ def _run_strips(entry: int, frame: Bytes, port: Bytes, where: Ints, stop: int, s
 
 def _streams(program: Program) -> list[tuple[Var, Var, Var | None]]:
     """For each column that the step reads or writes row by row: its row, its values and any text."""
-    main, found = program.main, []
-    if isinstance(main, TableInput):
-        for (kind, key), (values, text) in main.fields.items():
-            if kind == "column":
-                is_text = main.variables[key if isinstance(key, str) else key[0]].is_text
-                found.append((main.row, values, text if is_text else None))
-    return found + [
+    return program.streams_read + [
         (each.count, column.values, None) for each in program.outputs for column in each.written.values()
     ]
 
