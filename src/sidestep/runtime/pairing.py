@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from sidestep.runtime.carrying import State
 from sidestep.runtime.execution import Execution
 from sidestep.runtime.frames import Frame
 from sidestep.runtime.inputs import Chunk, InputService, Piece
-from sidestep.runtime.parallel import Job, ParallelRun, State
+from sidestep.runtime.parallel import Job, ParallelRun
 from sidestep.runtime.share import Share
 
 

@@ -8,17 +8,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from sidestep.compiler.ir import Place, Var
 from sidestep.compiler.planning import Variant
+from sidestep.runtime import carrying
+from sidestep.runtime.carrying import EXACT_BELOW, State
 from sidestep.runtime.execution import Execution
-from sidestep.runtime.frames import SLOTS, Frame
+from sidestep.runtime.frames import Frame
 from sidestep.runtime.inputs import Chunk, InputService, Piece
 from sidestep.runtime.share import Cancelled, Share
 from sidestep.runtime.strips import Strips
 from sidestep.runtime.writing import OutputService
-
-State = dict[Place, bytes]
-EXACT_BELOW = 2.0**53
 
 
 class Job:
@@ -59,9 +57,6 @@ class ParallelRun:
         """Whether each job waits for the state that the one before ends with. Its chunk is made meanwhile."""
         self.sums_are_exact = "adder" in self.plan.variants
         self.is_hopeful = "hopeful adder" in self.plan.variants
-        self.sums = [
-            each for each in self.plan.carried if isinstance(each, Var) and each not in self.plan.counters
-        ]
         self.strips = Strips(run, main.estimated_rows()) if len(run.program.main.heads) == 1 else None
         self.frames: list[Frame] = []
         self.issued: deque[Job] = deque()
@@ -91,7 +86,7 @@ class ParallelRun:
                     self.main.reached_end = True
                     # A row in error is dumped when the input is found to have ended.
                     error = run.program.error
-                    goes_on = error in self.state and bool(_read(self.state, error))
+                    goes_on = error in self.state and bool(carrying.value_in(self.state, error))
             finally:
                 self._close()
         if not self.relays and committed > 1:
@@ -182,7 +177,7 @@ class ParallelRun:
             return self.first_state
         delta = None
         if self.sums_are_exact and not self.relays and not plan.adder_is_step and not plan.counters:
-            delta = self._look_ahead(job, "adder", frame, self._zeroed(self.state), job.start)
+            delta = self._look_ahead(job, "adder", frame, carrying.zeroed(self.plan, self.state), job.start)
         assert job.previous
         job.previous.forecast.wait()
         if (state := job.previous.state) is None:
@@ -190,8 +185,8 @@ class ParallelRun:
         if self.relays:
             return state
         if is_counted:
-            job.state = self._advanced(state, rows)
-        elif delta and (added := self._added(state, *delta)):
+            job.state = carrying.advanced(self.plan, state, rows)
+        elif delta and (added := carrying.added(self.plan, state, *delta)):
             job.state = added
         elif "adder" in plan.variants and not self.scout_pays:
             self.relays = True
@@ -200,7 +195,7 @@ class ParallelRun:
             self.sums_are_exact = False
             first = self._scout_start(job, chunk)
             job.state = self._look_ahead(
-                job, "scout", frame, self._advanced(state, first - job.start), first
+                job, "scout", frame, carrying.advanced(self.plan, state, first - job.start), first
             )[0]
         job.forecast.set()
         return state
@@ -240,11 +235,7 @@ class ParallelRun:
         share = self._share(job, frame, state, start)
         self._execute(share, variant)
         job.shares = []
-        return state | frame.save(self.plan.carried), self._size_of_addends(share)
-
-    def _size_of_addends(self, share: Share) -> float:
-        program = self.execution.program
-        return float(share.get(program.sum_size)) if share.get(program.sum_fraction) == 0 else EXACT_BELOW
+        return state | frame.save(self.plan.carried), carrying.size_of_addends(share)
 
     def _run(self, job: Job, chunk: Chunk, frame: Frame, state: State) -> None:
         run, plan = self.execution, self.plan
@@ -253,7 +244,7 @@ class ParallelRun:
             job.stop, job.is_final = chunk.rows - 1, True
         job.is_hopeful = reduces and self.is_hopeful
         variant: Variant = "hopeful adder" if job.is_hopeful else "adder" if reduces else "steady"
-        share = self._share(job, frame, self._zeroed(state) if reduces else state, job.start)
+        share = self._share(job, frame, carrying.zeroed(self.plan, state) if reduces else state, job.start)
         share.take_over = lambda: self._take_over(job, share)
         if not self.is_threaded:
             share.release()
@@ -282,33 +273,12 @@ class ParallelRun:
 
     def _reduced(self, job: Job) -> State:
         """The state after a job that summed from zero."""
-        size = self._size_of_addends(job.shares[-1])
+        size = carrying.size_of_addends(job.shares[-1])
         if job.is_hopeful and size != EXACT_BELOW:
             # By Cauchy and Schwarz, with room for rounding.
             size = 2 * (size * (job.stop - job.start) * len(self.execution.program.sums)) ** 0.5
-        if added := self._added(self.state, job.final_state, size):
+        if added := carrying.added(self.plan, self.state, job.final_state, size):
             return added
         job.is_final |= not job.is_hopeful
         self.is_hopeful = False
         return self._look_ahead(job, "scout", self.leader.frame.copy(), self.state, job.start)[0]
-
-    def _zeroed(self, state: State) -> State:
-        return state | dict.fromkeys(self.sums, bytes(8))
-
-    def _added(self, state: State, delta: State, size: float) -> State | None:
-        """The sums with a chunk's added, unless the order of adding might have mattered."""
-        added = dict(delta)
-        for var in self.sums:
-            start = _read(state, var)
-            if not (abs(start) + size < EXACT_BELOW and start == int(start)):
-                return None
-            added[var] = SLOTS[var.type].pack(start + _read(delta, var))
-        return added
-
-    def _advanced(self, state: State, rows: int) -> State:
-        return state | {var: SLOTS[var.type].pack(_read(state, var) + rows) for var in self.plan.counters}
-
-
-def _read(state: State, var: Var) -> float:
-    value: float = SLOTS[var.type].unpack(state[var])[0]
-    return value

@@ -23,7 +23,8 @@ from sidestep.compiler.ir import Home, Place
 from sidestep.compiler.planning import Variant
 from sidestep.compiler.program import Program, Source, TableInput
 from sidestep.environment import Environment
-from sidestep.runtime import access
+from sidestep.runtime import access, carrying
+from sidestep.runtime.carrying import State
 from sidestep.runtime.cluster.cutting import Cut, FirstKey, Stored, between
 from sidestep.runtime.cluster.leash import Leash
 from sidestep.runtime.cluster.outputs import Collector, Target
@@ -31,7 +32,7 @@ from sidestep.runtime.cluster.shipping import Settings, portable
 from sidestep.runtime.core import CoreService
 from sidestep.runtime.execution import Execution
 from sidestep.runtime.keys import Keys
-from sidestep.runtime.parallel import ParallelRun, State
+from sidestep.runtime.parallel import ParallelRun
 from sidestep.runtime.prepared import PreparedStep
 from sidestep.runtime.reading import TableService
 from sidestep.runtime.service import service_for
@@ -255,7 +256,7 @@ class _Pass(ParallelRun):
         if self.variant != variant:
             share.frame.restore(self.reset)
         if self.variant == "adder":
-            self.addend_size += self._size_of_addends(share)
+            self.addend_size += carrying.size_of_addends(share)
         if level is not None and (found := window.chunk.group_start(level)) > window.start:
             self.last_group = self.rows + found - window.start
         self.rows += window.chunk.rows - window.start

@@ -18,7 +18,9 @@ from sidestep.compiler.ir import Memory, Place, Type, Var
 from sidestep.compiler.lowering.reads import walk
 from sidestep.compiler.planning import Variant
 from sidestep.compiler.program import TableInput
+from sidestep.runtime import carrying
 from sidestep.runtime.access import OutputSink
+from sidestep.runtime.carrying import State
 from sidestep.runtime.cluster import outputs, segments
 from sidestep.runtime.cluster.connection import connect, first_line
 from sidestep.runtime.cluster.cutting import Cut, FirstKey, Stored, even_rows
@@ -28,7 +30,6 @@ from sidestep.runtime.cluster.shipping import Settings
 from sidestep.runtime.core import CoreService
 from sidestep.runtime.derived import Limited, Numbered, Projected, layers
 from sidestep.runtime.execution import Execution
-from sidestep.runtime.parallel import ParallelRun, State
 from sidestep.runtime.reading import TableService
 from sidestep.runtime.share import Share
 from sidestep.storage.files.parquet import ParquetTable
@@ -102,9 +103,9 @@ class _Started(NamedTuple):
     contents: list[Any]
 
 
-class _ClusterRun(ParallelRun):
+class _ClusterRun:
     def __init__(self, run: Execution, leader: Share, main: TableService, stored: list[Stored]) -> None:
-        super().__init__(run, leader)
+        self.execution, self.leader, self.plan = run, leader, run.prepared.plan
         assert run.env.resources.cluster
         self.env, self.program = run.env, run.program
         self.input, self.stored = main, stored
@@ -262,13 +263,13 @@ class _ClusterRun(ParallelRun):
             self._survey_all()
         for number in numbers[:-1]:
             rows = self._count(number) - self.skipped * (number == self.first) if self.plan.counters else 0
-            states.append(self._advanced(states[-1], rows))
+            states.append(carrying.advanced(self.plan, states[-1], rows))
         return states
 
     def _shortcut(self, number: int, state: State) -> Errand | None:
         """A pass that needs no earlier segment, and that may show the state after this one."""
         if "adder" in self.plan.variants:
-            return self._errand(number, "adder", self._zeroed(state))
+            return self._errand(number, "adder", carrying.zeroed(self.plan, state))
         if self.plan.overlap is None:
             return None
         errand = self._errand(number, "scout", state)
@@ -289,7 +290,7 @@ class _ClusterRun(ParallelRun):
     def _after(self, errand: Errand, state: State, hint: Outcome | None) -> State:
         """The state after a segment that starts from `state`."""
         if hint and "adder" in self.plan.variants:
-            if added := self._added(state, self._carried(hint), hint.addend_size):
+            if added := carrying.added(self.plan, state, self._carried(hint), hint.addend_size):
                 return state | added
         elif hint and hint.last_restart >= 0:
             return state | self._carried(hint)
@@ -300,7 +301,9 @@ class _ClusterRun(ParallelRun):
         numbers = range(self.first, len(self.spans))
         counted = dict(zip(numbers, self._counted(numbers), strict=True))
         if self.plan.adder_is_step:
-            yield from (self._errand(n, "adder", self._zeroed(state)) for n, state in counted.items())
+            yield from (
+                self._errand(n, "adder", carrying.zeroed(self.plan, state)) for n, state in counted.items()
+            )
         elif "scout" not in self.plan.variants:
             yield from (self._errand(n, "steady", state) for n, state in counted.items())
         else:
