@@ -55,6 +55,7 @@ class ParallelRun:
         self.is_threaded = self.resources.threads > 1
         self.relays = not self.is_threaded or (self.plan.kind == "scout" and not self.scout_pays)
         """Whether each job waits for the state that the one before ends with. Its chunk is made meanwhile."""
+        self.adder_is_step = self.plan.adder_is_step
         self.sums_are_exact = "adder" in self.plan.variants
         self.is_hopeful = "hopeful adder" in self.plan.variants
         self.strips = Strips(run, main.estimated_rows()) if len(run.program.main.heads) == 1 else None
@@ -151,7 +152,7 @@ class ParallelRun:
         job.shares, job.chunk = [], None
 
     def _reduces(self, job: Job) -> bool:
-        return self.plan.adder_is_step and self.is_threaded and not job.ends_step
+        return self.adder_is_step and not job.ends_step
 
     def _work(self, job: Job) -> Job:
         frame = self.frames.pop() if self.frames else self.leader.frame.copy()
@@ -172,20 +173,20 @@ class ParallelRun:
     def _starting_state(self, job: Job, chunk: Chunk, frame: Frame) -> State:
         """Also tells the next job its own, as early as possible."""
         plan, rows = self.plan, chunk.rows - job.start
-        is_counted = "scout" not in plan.variants or plan.adder_is_step
-        if self.is_threaded and is_counted and not plan.counters:
+        is_counted = "scout" not in plan.variants or self.adder_is_step
+        if is_counted and not plan.counters:
             return self.first_state
         delta = None
-        if self.sums_are_exact and not self.relays and not plan.adder_is_step and not plan.counters:
+        if self.sums_are_exact and not self.relays and not plan.counters:
             delta = self._look_ahead(job, "adder", frame, carrying.zeroed(self.plan, self.state), job.start)
         assert job.previous
         job.previous.forecast.wait()
         if (state := job.previous.state) is None:
             raise Cancelled
-        if self.relays:
-            return state
         if is_counted:
-            job.state = carrying.advanced(self.plan, state, rows)
+            job.state = carrying.advanced(plan, state, rows)
+        elif self.relays:
+            return state
         elif delta and (added := carrying.added(self.plan, state, *delta)):
             job.state = added
         elif "adder" in plan.variants and not self.scout_pays:

@@ -244,7 +244,7 @@ class _Pass(ParallelRun):
 
     def __init__(self, run: Execution, leader: Share, variant: Variant) -> None:
         super().__init__(run, leader)
-        self.variant = variant
+        self.variant, self.adder_is_step = variant, False
         self.addend_size = 0.0
         self.rows = self.last_group = 0
         self.reset = leader.frame.save(set(self.plan.refreshed) - set(self.plan.carried))
