@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import gc
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from importlib import import_module
 from io import TextIOWrapper
 from typing import TYPE_CHECKING, TextIO
 
+from sidestep.base.collecting import collector_paused
 from sidestep.base.errors import Abort, SASError, Source
 from sidestep.cli.common import add_program_arguments
 from sidestep.cli.terminal import Terminal, is_terminal
 
 if TYPE_CHECKING:
     from sidestep.driver.running import Driver
+
+BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,8 +37,22 @@ def add_session_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--keep-going", action="store_true", help="carry on after a step fails")
 
 
+@collector_paused()
+def _import_engine() -> None:
+    if "numpy" not in sys.modules and BLAS_THREADS not in os.environ:
+        # Its threads would spin while ours start. The program and its commands must not see the setting.
+        os.environ[BLAS_THREADS] = "1"
+        try:
+            import_module("numpy")
+        finally:
+            del os.environ[BLAS_THREADS]
+    import_module("sidestep.driver.starting")
+    gc.freeze()  # Modules are no garbage, so the collector need never search them.
+
+
 @contextmanager
 def started(arguments: Namespace) -> Iterator[tuple[Driver, Terminal]]:
+    _import_engine()
     from sidestep.driver.starting import resources_for, start
     from sidestep.native.kernel import announcing_compilation
 

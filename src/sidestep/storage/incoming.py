@@ -27,7 +27,7 @@ _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), TE
 
 
 @kernel
-def _convert_integers(integers: Ints, count: int, out: Floats) -> bool:
+def convert_integers(integers: Ints, count: int, out: Floats) -> bool:
     """Whether all are small enough to be sure of."""
     bits = 0
     for i in range(count):
@@ -52,20 +52,20 @@ def _any_padded(offsets: Ints, data: Bytes, count: int) -> bool:
     return padded != 0
 
 
-def _plain_type(kind: pa.DataType) -> pa.DataType:
+def plain_type(kind: pa.DataType) -> pa.DataType:
     if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
-        return _plain_type(kind.value_type)
-    return _plain_type(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else kind
+        return plain_type(kind.value_type)
+    return plain_type(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else kind
 
 
-def _is_text(kind: pa.DataType) -> bool:
+def is_text(kind: pa.DataType) -> bool:
     return kind in _TEXT_TYPES or types.is_fixed_size_binary(kind)
 
 
 def column_for(field: pa.Field) -> Column:
     """What a field becomes. A text column's length is left at 1, for `with_length` to set."""
-    kind = _plain_type(field.type)
-    if _is_text(kind):
+    kind = plain_type(field.type)
+    if is_text(kind):
         return Column(field.name, True, 1)
     if types.is_date(kind):
         return Column(field.name, format=FormatSpec("DATE", 9))
@@ -131,7 +131,7 @@ def native_array(array: pa.Array, name: str) -> pa.Array:
         return native_array(array.storage, name)
     if types.is_dictionary(array.type):
         values = array.dictionary
-        if _is_text(values.type) and (text := _looked_up(values, array.indices)) is not None:
+        if is_text(values.type) and (text := _looked_up(values, array.indices)) is not None:
             return text
         if values.type in (pa.string_view(), pa.binary_view()):
             values = values.cast(TEXT_TYPE)
@@ -140,7 +140,7 @@ def native_array(array: pa.Array, name: str) -> pa.Array:
         import pyarrow.compute as pc
 
         return native_array(pc.run_end_decode(array), name)
-    if _is_text(array.type):
+    if is_text(array.type):
         return _native_text(array) if len(array) else text_array([])
     if array.null_count == len(array):
         return number_array(np.full(len(array), MISSING))
@@ -179,7 +179,7 @@ def _doubles(array: pa.Array, name: str) -> NDArray[np.float64]:
     letter = "f" if types.is_floating(kind) else "u" if types.is_unsigned_integer(kind) else "i"
     width = kind.bit_width // 8
     stored = np.frombuffer(array.buffers()[1], f"{letter}{width}", len(array), array.offset * width)
-    if kind == pa.int64() and _convert_integers.run(stored, len(stored), result):
+    if kind == pa.int64() and convert_integers.run(stored, len(stored), result):
         return result
     with np.errstate(invalid="ignore"):
         result[:] = stored

@@ -1,4 +1,4 @@
-"""The loops of Parquet's encodings."""
+"""The loops that write Parquet's pages."""
 
 from sidestep.base.values import TAG_SHIFT
 from sidestep.native.intrinsics import (
@@ -11,6 +11,12 @@ from sidestep.native.intrinsics import (
 from sidestep.native.kernel import inline_kernel, kernel
 from sidestep.native.types import Bytes, Floats, Int32s, Ints
 from sidestep.native.values import copy_bytes
+
+# From parquet.thrift.
+INT32, INT64, DOUBLE, BYTE_ARRAY = 1, 2, 5, 6
+PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY = 0, 2, 3, 8
+UNCOMPRESSED, SNAPPY = 0, 1
+DATA_PAGE, DICTIONARY_PAGE, DATA_PAGE_V2 = 0, 2, 3
 
 MIXER = 0x2545_F491_4F6C_DD1D
 LONGEST_EXACT_TEXT = 7

@@ -16,15 +16,22 @@ from sidestep.storage.batching import text_parts
 from sidestep.storage.buffers import empty
 from sidestep.storage.files import page_kernels as kernels
 from sidestep.storage.files import thrift
+from sidestep.storage.files.page_kernels import (
+    BYTE_ARRAY,
+    DATA_PAGE,
+    DICTIONARY_PAGE,
+    DOUBLE,
+    INT32,
+    INT64,
+    PLAIN,
+    RLE,
+    RLE_DICTIONARY,
+    SNAPPY,
+    UNCOMPRESSED,
+)
 from sidestep.storage.files.thrift import BINARY, I32, I64, LIST, STRUCT
 from sidestep.storage.gather import take
 from sidestep.storage.outgoing import validity_of
-
-# From parquet.thrift.
-INT32, INT64, DOUBLE, BYTE_ARRAY = 1, 2, 5, 6
-PLAIN, RLE, RLE_DICTIONARY = 0, 3, 8
-UNCOMPRESSED, SNAPPY = 0, 1
-DATA_PAGE, DICTIONARY_PAGE = 0, 2
 
 MOST_DISTINCT = 1 << 16
 SAMPLED_BYTES = 1 << 16
