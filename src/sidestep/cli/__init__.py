@@ -2,9 +2,10 @@
 
 import argparse
 import atexit
-import gc
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from sidestep import __version__
@@ -31,10 +32,26 @@ Each command has its own --help."""
 ERROR_STATUS, INTERRUPTED_STATUS = 2, 130
 
 
+def _leave(statuses: list[int]) -> None:
+    """Taking Python's objects apart would be a tenth of a short run, and sessions close their own files."""
+    for status in statuses:
+        with suppress(AttributeError, OSError, ValueError):  # Python deals with streams that fail.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    # Python's last search for cycles would be a tenth of a short run, and sessions close their own files.
-    atexit.register(gc.freeze)
-    words = list(sys.argv[1:] if argv is None else argv)
+    """Without arguments, it takes the process to be its own."""
+    if argv is not None:
+        return _run(list(argv))
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # It runs after all that are registered later.
+    statuses.append(_run(sys.argv[1:]))
+    return statuses[0]
+
+
+def _run(words: list[str]) -> int:
     if not words or (words[0].startswith("--") and words[0] not in ("--help", "--version")):
         words.insert(0, "run" if any(word.lower().endswith(".sas") for word in words) else "prompt")
     elif words[0].lower().endswith(".sas"):

@@ -14,6 +14,7 @@ T = TypeVar("T")
 @dataclass_transform(eq_default=False)
 def node(kind: type[T]) -> type[T]:
     """A dataclass with no generated method but `__init__`, which keeps start-up short."""
+    kind.__doc__ = kind.__doc__ or kind.__name__  # It would make one from the signature.
     return dataclass(eq=False, repr=False, match_args=False)(kind)
 
 
