@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow._parquet as pq  # `pyarrow.parquet` imports every cloud's client, which is slow.
 from numpy.typing import NDArray
 
 from sidestep.base.errors import SASError
@@ -48,9 +48,10 @@ class _Share(NamedTuple):
 
 
 def _opened(
-    file: DataFile, metadata: pq.FileMetaData | None = None, buffer_size: int = 0, coded: Sequence[str] = ()
-) -> pq.ParquetFile:
-    return pq.ParquetFile(
+    file: DataFile, metadata: pq.FileMetaData | None = None, buffer_size: int = 0, coded: Sequence[int] = ()
+) -> pq.ParquetReader:
+    reader = pq.ParquetReader()
+    reader.open(
         file.native,
         metadata=metadata,
         buffer_size=buffer_size,
@@ -58,7 +59,9 @@ def _opened(
         binary_type=None if coded else TEXT_TYPE,  # pyarrow ignores `read_dictionary` beside it.
         pre_buffer=file.descriptor is None and not buffer_size,
         page_checksum_verification=True,
+        arrow_extensions_enabled=True,
     )
+    return reader
 
 
 def _is_coded_text(chunk: pq.ColumnChunkMetaData) -> bool:
@@ -100,7 +103,7 @@ class ParquetTable(FileTable):
         super().__init__(file, settings)
         opened = _opened(file)
         self.metadata, self.arrow_schema = opened.metadata, opened.schema_arrow
-        self.rows, self.stored = self.metadata.num_rows, self.metadata.schema
+        self.rows = self.metadata.num_rows
         self.groups = [self.metadata.row_group(group) for group in range(self.metadata.num_row_groups)]
         self.chosen = range(len(self.groups))
         self.attributes = _attributes(file, self.metadata)
@@ -210,7 +213,9 @@ class ParquetTable(FileTable):
         if group.num_rows >= FEWEST_ROWS_TO_DECODE and self.file.descriptor is not None:
             for place in share.places:
                 with suppress(Unusual):
-                    layout = layout_of(self.stored.column(place), self.arrow_schema.field(place).type)
+                    layout = layout_of(
+                        self.metadata.schema.column(place), self.arrow_schema.field(place).type
+                    )
                     found[place] = work(ColumnPages(self.file, group.column(place), layout, group.num_rows))
         return found
 
@@ -219,24 +224,18 @@ class ParquetTable(FileTable):
     ) -> dict[int, tuple[pa.Array, pa.Array | None]]:
         if not (places := [place for place in share.places if place not in done]):
             return {}
-        opened, names = self._opened_for(share.group, places)
-        table = opened.read_row_group(share.group, names, use_threads=False).select(names)
+        table = self._opened_for(share.group, places).read_row_group(share.group, places, use_threads=False)
         batch = concatenate(list(self._converted(share.group, places, table.to_batches())))
         return dict(zip(places, zip(batch.columns, batch.nullable, strict=True), strict=True))
 
     def _streamed(self, number: int, places: Sequence[int]) -> Iterator[Batch]:
-        opened, names = self._opened_for(number, places, STREAM_BUFFER_BYTES)
-        rows = self._batch_rows(number, places)
-        parts = opened.iter_batches(rows, [number], names, self.resources.threads > 1)
-        return self._converted(number, places, (part.select(names) for part in parts))
+        opened, rows = self._opened_for(number, places, STREAM_BUFFER_BYTES), self._batch_rows(number, places)
+        parts = opened.iter_batches(rows, [number], places, self.resources.threads > 1)
+        return self._converted(number, places, parts)
 
-    def _opened_for(
-        self, number: int, places: Sequence[int], buffer_size: int = 0
-    ) -> tuple[pq.ParquetFile, list[str]]:
-        names = [self.arrow_schema.field(place).name for place in places]
-        chunks = map(self.groups[number].column, places)
-        coded = [name for name, chunk in zip(names, chunks, strict=True) if _is_coded_text(chunk)]
-        return _opened(self.file, self.metadata, buffer_size, coded), names
+    def _opened_for(self, number: int, places: Sequence[int], buffer_size: int = 0) -> pq.ParquetReader:
+        coded = [place for place in places if _is_coded_text(self.groups[number].column(place))]
+        return _opened(self.file, self.metadata, buffer_size, coded)
 
     def _patch(self, group: int, place: int) -> _Changes | None:
         patch = self.patches.get((group, place))

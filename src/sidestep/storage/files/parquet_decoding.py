@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow._parquet as pq
 from numpy.typing import NDArray
 
 from sidestep.native.values import SLACK_BYTES

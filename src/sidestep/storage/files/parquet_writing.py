@@ -6,16 +6,17 @@ Each row group is encoded as if it were the first, and moved to its place. pyarr
 from __future__ import annotations
 
 import os
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import closing
+from operator import call
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow._parquet as pq
 from numpy.typing import NDArray
 
+from sidestep.base.crew import Crew
 from sidestep.base.schema import Schema
 from sidestep.base.values import MISSING, TAG_SHIFT, encode
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, number_array, numbers_of
@@ -64,7 +65,8 @@ class Encoded(NamedTuple):
 
 def _empty_footer(names: list[str], kinds: list[pa.DataType]) -> thrift.Struct:
     out = pa.BufferOutputStream()
-    pq.ParquetWriter(out, pa.schema(zip(names, kinds, strict=True))).close()
+    schema = pa.schema(zip(names, kinds, strict=True))
+    pq.ParquetWriter(out, schema, version="2.6", writer_engine_version="V2").close()
     return thrift.loads(out.getvalue().to_pybytes()[len(MAGIC) :])
 
 
@@ -144,8 +146,8 @@ class ParquetWriter:
         self.patches: list[Patch] = []
         self.waiting: list[Batch] = []
         self.waiting_rows = self.waiting_bytes = 0
-        self.encoding: deque[Future[_Group]] = deque()
-        self.pool = ThreadPoolExecutor(self.threads, "sidestep")
+        self.crew: Crew[Callable[[], _Group], _Group] = Crew(call, self.threads)
+        self.is_closed = False
         out.write(MAGIC)
 
     def continue_from(self, base: ParquetTable) -> None:
@@ -189,13 +191,13 @@ class ParquetWriter:
 
     def _start_group(self) -> None:
         batches, self.waiting, self.waiting_rows, self.waiting_bytes = self.waiting, [], 0, 0
-        if self.chooses_kinds and not self.groups and not self.encoding:
+        if self.chooses_kinds and not self.groups and not self.crew.unread:
             batches = [concatenate(batches)]
             self.kinds = [_shown(batches[0], place, kind, True).type for place, kind in enumerate(self.kinds)]
         kinds = self.kinds
-        self.encoding.append(self.pool.submit(lambda: _encode_group(concatenate(batches), self.names, kinds)))
-        while self.encoding and (len(self.encoding) > self.threads or self.encoding[0].done()):
-            self._store(self.encoding.popleft().result())
+        self.crew.add(lambda: _encode_group(concatenate(batches), self.names, kinds))
+        while (unread := self.crew.unread) and (len(unread) > self.threads or not unread[0].empty()):
+            self._store(self.crew.next_result())
 
     def _store(self, group: _Group) -> None:
         start = self.out.tell()
@@ -219,8 +221,8 @@ class ParquetWriter:
     def drain(self) -> None:
         if self.waiting:
             self._start_group()
-        while self.encoding:
-            self._store(self.encoding.popleft().result())
+        while self.crew.unread:
+            self._store(self.crew.next_result())
 
     def encoded(self) -> Encoded:
         """In place of `finish`."""
@@ -260,7 +262,9 @@ class ParquetWriter:
         self.out.write(seal(content) + content + len(content).to_bytes(4, "little") + MAGIC)
 
     def close(self) -> None:
-        self.pool.shutdown(cancel_futures=True)
+        if not self.is_closed:
+            self.is_closed = True
+            self.crew.close()
 
 
 def write_parquet(out: BinaryIO, table: Table, settings: Settings) -> None:
