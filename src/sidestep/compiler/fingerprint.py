@@ -7,6 +7,8 @@ makes for one data set after another. Whatever those stages come to depend on ha
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from itertools import count
+from operator import attrgetter
 from typing import Any
 
 from sidestep.base.values import bits_of
@@ -14,6 +16,7 @@ from sidestep.compiler import ir
 from sidestep.compiler.program import Input, Program, TableInput
 
 Numbers = dict[Any, int]
+_number_of = attrgetter("number")
 
 
 def members(program: Program) -> list[object]:
@@ -26,29 +29,37 @@ def members(program: Program) -> list[object]:
 
 
 def fingerprint(program: Program) -> Hashable:
-    numbers: Numbers = {member: number for number, member in enumerate([*program.places, *program.parts])}
+    numbers: Numbers = dict(zip([*program.places, *program.parts], count()))
     numbers[None] = -1
     words: list[Any] = []
+    number = numbers.__getitem__
     for place in program.places:
         if isinstance(place, ir.Var):
-            words += id(place.type), place.length, place.addressed, place.is_copy, place.varying
+            words += place.type, place.length, place.addressed, place.is_copy, place.varying
         elif isinstance(place, ir.Array):
-            words += id(place.type), place.length, place.count, *[numbers[each] for each in place.elements]
+            words += place.type, place.length, place.count, *[numbers[each] for each in place.elements]
         else:
             words.append(getattr(place, "size", None))
-        words += id(place.home), place.assignments, bool(place.loads), None
+        words += place.home, place.assignments, bool(place.loads), None
     sums, resets = set(program.sums), program.resets
     for block in program.blocks:
         for each in block.instructions:
-            words += type(each), id(each.effect), each in sums, each in resets, *_details(each, numbers)
-            for places in (each.results, each.reads, each.writes):
-                words += len(places), *[numbers[place] for place in places]
+            words += type(each), each.effect, each in sums, each in resets, *_details(each, numbers)
+            words += (
+                *map(number, each.results),
+                None,
+                *map(number, each.reads),
+                None,
+                *map(number, each.writes),
+            )
+            words.append(None)
             _add_values(words, each.args, numbers)
         jump = block.jump
         resume = jump.resume if isinstance(jump, ir.Exit) else program.polls.get(block)
-        words += type(jump), block.cold, id(block.rarity), block.weight, resume and resume.number
-        words += len(jump.targets), *[target.number for target in jump.targets]
-        _add_values(words, jump.args, numbers)
+        words += type(jump), block.cold, block.rarity, block.weight, resume and resume.number
+        words.append(tuple(map(_number_of, jump.targets)))
+        if jump.args:
+            _add_values(words, jump.args, numbers)
     words += numbers[program.main], *[(numbers[place], lag) for place, lag in program.queues.items()]
     words += [(block.number, numbers[index]) for block, index in program.counted_loops.items()]
     words += _input_facts(program.inputs, numbers)
@@ -71,9 +82,7 @@ def _add_values(words: list[Any], values: Sequence[ir.Expr], numbers: Numbers) -
         if isinstance(value, ir.Load):
             words.append(numbers[value.var])
         elif isinstance(value, ir.Const):
-            words.append(
-                (id(value.type), bits_of(value.value) if value.type is ir.Type.NUMBER else value.value)
-            )
+            words.append((value.type, bits_of(value.value) if value.type is ir.Type.NUMBER else value.value))
         elif isinstance(value, ir.Address):
             words.append((ir.Address, numbers[value.place]))
         else:

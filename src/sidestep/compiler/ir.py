@@ -7,16 +7,15 @@ a `Host` call wherever Python has to step in.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from enum import Enum, auto
+from enum import auto
 from typing import Any
 
+from sidestep.base.enums import Enum
 from sidestep.base.errors import Position
 from sidestep.native.kernel import Kernel
 
 
 class Type(Enum):
-    __hash__ = object.__hash__  # Enum's own is in Python, and types key many tables.
-
     NUMBER = "double"
     INT = "i64"
     BOOL = "i1"

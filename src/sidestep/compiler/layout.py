@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from struct import pack
+from struct import Struct, pack
 
 from sidestep.compiler import ir
 from sidestep.compiler.ir import Home, Place, Type
@@ -12,6 +12,7 @@ from sidestep.compiler.program import Program
 
 HOST_OFFSET, STATUS_OFFSET, SLOTS_OFFSET = 0, 8, 16
 """The port starts with the host's address, its answer, and slots for the arguments and results of a call."""
+SLOTS = {Type.NUMBER: Struct("d"), Type.INT: Struct("q"), Type.BOOL: Struct("?7x"), Type.POINTER: Struct("Q")}
 
 
 def stride(type: Type, length: int) -> int:
@@ -34,30 +35,50 @@ class Layout:
         self.host_numbers = {host: number for number, host in enumerate(self.hosts)}
         slots = max((3 * max(len(host.args), len(host.results)) for host in self.hosts), default=0)
         self.offsets: dict[Place, int] = {}
+        self.sizes: dict[Place, int] = {}
+        self.port_slots: dict[Place, tuple[Struct, int]] = {}
+        """How the host reaches the port's scalars."""
+        self.text_strides: dict[Place, int] = {}
+        """Of the text in the frame."""
+        self.addressed: set[ir.Var] = set()
+        self.has_arrays = False
         self._tables: dict[ir.Array, tuple[list[int], list[int]]] = {}
         self.frame_size, self.port_size = 0, SLOTS_OFFSET + 8 * slots
         # Small places come first, where short instructions reach them.
-        placed = [
-            each for each in program.places if each.home is not Home.LOCAL or not isinstance(each, ir.Var)
-        ]
-        for place in sorted(placed, key=lambda place: (place.home is Home.LOCAL, size_of(place) > 64)):
-            if place.home is Home.FRAME:
-                self.offsets[place] = self.frame_size
-                self.frame_size += size_of(place)
-            else:
-                self.offsets[place] = self.port_size
-                self.port_size += size_of(place)
-        self.has_arrays = any(isinstance(each, ir.Array) and each.elements for each in placed)
-        self.addressed = {each for each in placed if isinstance(each, ir.Var) and each.addressed}
-        self.all_text_runs = self.text_runs(placed)
+        small: list[Place] = []
+        large: list[Place] = []
+        local: list[Place] = []
+        for place in program.places:
+            if (is_local := place.home is Home.LOCAL) and isinstance(place, ir.Var):
+                continue
+            self.sizes[place] = size = size_of(place)
+            (local if is_local else small if size <= 64 else large).append(place)
+        for place in (*small, *large, *sorted(local, key=lambda each: self.sizes[each] > 64)):
+            self._place(place)
+        self.all_text_runs = self.text_runs(self.text_strides)
+
+    def _place(self, place: Place) -> None:
+        if place.home is Home.FRAME:
+            self.offsets[place] = self.frame_size
+            self.frame_size += self.sizes[place]
+            if isinstance(place, ir.Var | ir.Array) and place.type is Type.TEXT:
+                self.text_strides[place] = stride(place.type, place.length)
+        else:
+            self.offsets[place] = self.port_size
+            if isinstance(place, ir.Var) and place.type in SLOTS:
+                self.port_slots[place] = SLOTS[place.type], self.port_size
+            self.port_size += self.sizes[place]
+        if isinstance(place, ir.Array):
+            self.has_arrays |= bool(place.elements)
+        elif isinstance(place, ir.Var) and place.addressed:
+            self.addressed.add(place)
 
     def text_runs(self, places: Iterable[Place]) -> bytes:
         """What `settle_texts` takes, for the text among these places."""
         runs = []
         for place in places:
-            if isinstance(place, ir.Var | ir.Array) and place.type is Type.TEXT and place.home is Home.FRAME:
-                step = stride(place.type, place.length)
-                runs += [self.offsets[place], size_of(place) // step, step]
+            if step := self.text_strides.get(place):
+                runs += [self.offsets[place], self.sizes[place] // step, step]
         return pack(f"{len(runs)}q", *runs)
 
     def element_tables(self, array: ir.Array) -> tuple[list[int], list[int]]:

@@ -46,9 +46,11 @@ def jump_assuming(block: Block, assumed: Assumptions) -> ir.Jump:
 def reachable_assuming(entry: Block, assumed: Assumptions) -> set[Block]:
     seen, pending = {entry}, [entry]
     while pending:
-        fresh = [each for each in jump_assuming(pending.pop(), assumed).targets if each not in seen]
-        seen.update(fresh)
-        pending += fresh
+        block = pending.pop()
+        for target in (jump_assuming(block, assumed) if block.jump.args else block.jump).targets:
+            if target not in seen:
+                seen.add(target)
+                pending.append(target)
     return seen
 
 

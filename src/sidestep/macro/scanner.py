@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from enum import Enum, auto
+from enum import auto
 
+from sidestep.base.enums import Enum
 from sidestep.base.errors import Position, SASError, Source
 from sidestep.macro.masking import mask_character
 from sidestep.macro.nodes import Block, Call, Code, Reference, Statement, Text

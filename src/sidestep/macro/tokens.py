@@ -1,8 +1,8 @@
 """Tokens, and the interface through which the parser asks for them."""
 
-from enum import Enum
 from typing import Protocol
 
+from sidestep.base.enums import Enum
 from sidestep.base.errors import Position, Source
 
 

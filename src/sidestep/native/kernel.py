@@ -95,7 +95,7 @@ def address_of(value: Any) -> int:
         return ctypes.cast(ctypes.c_char_p(value), ctypes.c_void_p).value or 0
     if isinstance(value, ctypes.Array):
         return ctypes.addressof(value)
-    if hasattr(value, "__array_interface__"):
+    if hasattr(value, "flags"):
         assert value.flags.c_contiguous
         return int(value.__array_interface__["data"][0])
     if hasattr(value, "address"):
@@ -258,10 +258,11 @@ class Kernel(Generic[P, R]):
     def run(self, *arguments: Any) -> Any:
         """Call the kernel from Python. A tuple comes back flat and plain."""
         entry, argument_slots, result_slots, pointers = self._caller
-        values = list(_flatten(arguments))
+        values = list(arguments if len(arguments) == len(self.parameters) else _flatten(arguments))
         for place in pointers:
-            values[place] = address_of(values[place])
-        answer = ctypes.create_string_buffer(result_slots.size)
+            if type(values[place]) is not int:
+                values[place] = address_of(values[place])
+        answer = (ctypes.c_char * result_slots.size)()
         entry(argument_slots.pack(*values), answer)
         results = result_slots.unpack(answer)
         return results[0] if len(results) == 1 else results or None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from sidestep.compiler.ir import Place, Var
+from sidestep.compiler.layout import SLOTS
 from sidestep.compiler.planning import Plan
-from sidestep.runtime.frames import SLOTS
 from sidestep.runtime.share import Share
 
 State = dict[Place, bytes]

@@ -13,11 +13,9 @@ from sidestep.base.errors import SASError
 from sidestep.base.values import MISSING
 from sidestep.compiler import ir
 from sidestep.compiler.ir import Home, Type
-from sidestep.compiler.layout import Layout, size_of, stride
+from sidestep.compiler.layout import SLOTS, Layout, stride
 from sidestep.compiler.operations import TEXT_HEADER_BYTES, settle_texts
 
-CODES = {Type.NUMBER: "d", Type.INT: "q", Type.BOOL: "?7x", Type.POINTER: "Q"}
-SLOTS = {type: struct.Struct(code) for type, code in CODES.items()}
 TEXT_HEADER = struct.Struct("Qq")
 
 
@@ -30,7 +28,7 @@ class Block:
         except MemoryError:
             raise SASError(f"There is no memory for the {size:,} bytes of the step's variables.") from None
         self.view = self.bytes.data
-        self.address: int = self.bytes.__array_interface__["data"][0]
+        self.address: int = ctypes.addressof(ctypes.c_char.from_buffer(self.view))
 
     def get(self, offset: int, type: Type) -> Any:
         """Text comes without its padding."""
@@ -85,15 +83,14 @@ class Frame(Block):
 
     def save(self, places: Iterable[ir.Place]) -> dict[ir.Place, bytes]:
         """The state of some places, which must be settled, in a form that holds no pointer that counts."""
-        offsets = self.layout.offsets
-        return {place: bytes(self.view[offsets[place] : offsets[place] + size_of(place)]) for place in places}
+        offsets, sizes = self.layout.offsets, self.layout.sizes
+        return {place: bytes(self.view[offsets[place] : offsets[place] + sizes[place]]) for place in places}
 
     def restore(self, saved: dict[ir.Place, bytes]) -> None:
         for place, content in saved.items():
             start = self.layout.offsets[place]
             self.view[start : start + len(content)] = content
-            if isinstance(place, ir.Var | ir.Array) and place.type is Type.TEXT:
-                step = stride(place.type, place.length)
+            if step := self.layout.text_strides.get(place):
                 headers = np.arange(start, start + len(content), step)
                 self.bytes[: self.layout.frame_size].view(np.int64)[headers // 8] = (
                     self.address + TEXT_HEADER_BYTES + headers

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from sidestep.base.lazy import lazy
 from sidestep.native.intrinsics import (
     as_ints,
     bytes_at,
@@ -336,12 +337,15 @@ class Keys:
         self.descending = descending
         self.count = len(columns)
         self.rows = len(columns[0]) if columns else 0
+
+    @lazy
+    def words(self) -> NDArray[np.int64]:
         words = [
             word
-            for column, falls in zip(columns, descending, strict=True)
+            for column, falls in zip(self.columns, self.descending, strict=True)
             for word in (*addresses(column), column.type == TEXT_TYPE, -1 if falls else 1)
         ]
-        self.words = np.array(words or [0], np.int64)
+        return np.array(words or [0], np.int64)
 
     def compare(self, row: int, other: "Keys", other_row: int) -> int:
         return int(compare_rows.run(self.words, row, other.words, other_row, self.count))

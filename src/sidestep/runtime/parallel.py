@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from sidestep.base.latch import Latch
 from sidestep.compiler.planning import Variant
 from sidestep.runtime import carrying
 from sidestep.runtime.carrying import EXACT_BELOW, State
@@ -24,8 +25,8 @@ class Job:
         self.piece = piece
         self.start = start
         self.previous = previous
-        self.turn = threading.Event()
-        self.forecast = threading.Event()
+        self.turn = Latch()
+        self.forecast = Latch()
         """Set once `state` holds what the next job starts from, or is never going to."""
         self.state: State | None = None
         self.is_void = False
@@ -258,7 +259,7 @@ class ParallelRun:
                 output.expect(share, rows)
         job.ends_step = not self._execute(share, variant)
         job.final_state = frame.save(plan.refreshed)
-        if not job.forecast.is_set() and not job.ends_step and not job.is_final:
+        if not job.forecast.is_set and not job.ends_step and not job.is_final:
             job.state = job.final_state
             job.forecast.set()
         share.take_over = lambda: None  # So that no cycle holds on to the chunk.

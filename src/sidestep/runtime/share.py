@@ -5,16 +5,16 @@ from __future__ import annotations
 import ctypes
 import struct
 import sys
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from sidestep.base.latch import Latch
 from sidestep.compiler import ir
 from sidestep.compiler.emitting import FINISHED, HALTED, PAUSED
 from sidestep.compiler.ir import Home, Type
-from sidestep.compiler.layout import HOST_OFFSET, SLOTS_OFFSET, STATUS_OFFSET
+from sidestep.compiler.layout import HOST_OFFSET, SLOTS, SLOTS_OFFSET, STATUS_OFFSET
 from sidestep.native.kernel import address_of
-from sidestep.runtime.frames import SLOTS, Block, Frame
+from sidestep.runtime.frames import Block, Frame
 
 if TYPE_CHECKING:
     from sidestep.runtime.execution import Execution
@@ -41,7 +41,7 @@ class Share:
         self.direct = leads
         self.is_void = False
         """Set when an earlier share has made this one's work worthless."""
-        self.turn = threading.Event()
+        self.turn = Latch()
         self.take_over: Callable[[], None] = lambda: None
         """Makes it the only share, when it needs rows past its chunk."""
         self.data: dict[object, Any] = {}
@@ -59,10 +59,15 @@ class Share:
         return self.frame if place.home is Home.FRAME else self.port
 
     def get(self, var: ir.Var) -> Any:
+        if (slot := self.layout.port_slots.get(var)) is not None:
+            return slot[0].unpack_from(self.port.view, slot[1])[0]
         return self._block(var).get(self.layout.offsets[var], var.type)
 
     def set(self, var: ir.Var, value: Any) -> None:
-        self._block(var).set(self.layout.offsets[var], var.type, value, var.length)
+        if (slot := self.layout.port_slots.get(var)) is not None:
+            slot[0].pack_into(self.port.view, slot[1], value)
+        else:
+            self._block(var).set(self.layout.offsets[var], var.type, value, var.length)
 
     def address(self, place: ir.Place) -> int:
         return self._block(place).address + self.layout.offsets[place]

@@ -12,7 +12,6 @@ import numpy as np
 
 from sidestep.compiler.emitting import PAUSED
 from sidestep.compiler.ir import Home, Place, Var
-from sidestep.compiler.layout import size_of
 from sidestep.compiler.marking import MOST_ROWS, NONE_MISSING, UNKNOWN
 from sidestep.compiler.planning import Haste, Variant
 from sidestep.compiler.program import Program
@@ -166,9 +165,9 @@ class Strips:
         self.is_sampled = True
 
     def _extent(self, places: list[Place]) -> tuple[int, int]:
-        offsets = self.prepared.layout.offsets
+        offsets, sizes = self.prepared.layout.offsets, self.prepared.layout.sizes
         start = min((offsets[place] for place in places), default=0)
-        return start, max((offsets[place] + size_of(place) for place in places), default=0) - start
+        return start, max((offsets[place] + sizes[place] for place in places), default=0) - start
 
     def run(self, share: Share) -> bool:
         """Whether it got through its rows."""

@@ -151,7 +151,7 @@ def _start_iteration(low: Lowering) -> None:
 
 
 def _main_input(low: Lowering) -> Input | None:
-    later = set(variants.reachable_assuming(low.top, {low.program.first_iteration: False}))
+    later = variants.reachable_assuming(low.top, {low.program.first_iteration: False})
     return next((source for source in low.program.inputs if source.heads[0] in later), None)
 
 

@@ -66,7 +66,7 @@ class FileService(Service[Destinations]):
         writer = share.data[self][number]
         # The log's first lines appear at once, and later ones in ever larger batches.
         writer[lines.FLUSH_AT] = min(FLUSH_BYTES, writer[lines.FLUSH_AT] + writer[lines.DONE] // 16)
-        if share.turn.is_set():
+        if share.turn.is_set:
             share.await_turn()
         self._take_lines(share, number)
         if fault := writer[lines.FAULT]:
