@@ -98,9 +98,12 @@ class Session:
         """Store a pandas or Polars frame, a pyarrow table or any Arrow stream as a data set."""
         with self._turn():
             table = from_arrow(frame, name.upper(), self.env.resources)
-            with access.writing(self.env, parse_reference(name), table.schema, note=False) as sink:
+            with access.writing(self.env, ref := parse_reference(name), table.schema, note=False) as sink:
                 for batch in table.batches(range(len(table.schema.columns))):
                     sink.write(batch)
+            work = self.env.catalog.work
+            if sink.name == f"WORK.{ref.name.upper()}" and not ref.options.rename and work.exists(ref.name):
+                work.open(ref.name).integers = table.integers
 
     def __getitem__(self, name: str) -> pa.Table:
         """A data set or view, with nulls for missing numbers, and dates where the format says so."""

@@ -62,6 +62,7 @@ def fingerprint(program: Program) -> Hashable:
             _add_values(words, jump.args, numbers)
     words += numbers[program.main], *[(numbers[place], lag) for place, lag in program.queues.items()]
     words += [(block.number, numbers[index]) for block, index in program.counted_loops.items()]
+    words.append(tuple(map(number, program.wholes)))
     words += _input_facts(program.inputs, numbers)
     for output in program.outputs:
         words += tuple(site.number for site in output.sites), tuple(numbers[each] for each in output.written)

@@ -358,11 +358,12 @@ class _Planner:
 
     def _adding(self, total: Instruction, is_hopeful: bool) -> list[Instruction]:
         addend, program = total.args[0].args[1], self.program
+        is_whole = isinstance(addend, Load) and addend.var in program.wholes
         addend = addend if is_hopeful else select(op("funo", addend, 0.0), 0.0, addend)
         add, fraction = "fadd_in_any_order", op("fabs", op("fsub", addend, op("ftrunc", addend)))
         changes = {
             total.results[0]: (add, addend),
             program.sum_size: ("add_square", addend) if is_hopeful else (add, op("fabs", addend)),
-            program.sum_fraction: (add, fraction),
         }
+        changes |= {} if is_whole else {program.sum_fraction: (add, fraction)}
         return [ir.Assign(var, op(name, Load(var), amount)) for var, (name, amount) in changes.items()]

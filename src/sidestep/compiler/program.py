@@ -243,6 +243,8 @@ class Program:
         """The length of each LAG queue that is kept as a ring."""
         self.sums: list[ir.Assign] = []
         """The sum statements."""
+        self.wholes: list[Var] = []
+        """Variables that never hold a fraction."""
         self.sum_size = builder.var("size of addends", Type.NUMBER, Home.PORT)
         self.sum_fraction = builder.var("fractions of addends", Type.NUMBER, Home.PORT)
         self.resets: dict[ir.Instruction, None] = {}

@@ -42,7 +42,11 @@ def from_arrow(source: Any, name: str = "", resources: Resources | None = None) 
     batches = list((resources or Resources()).map(convert, parts))
     texts = text_places(columns)
     longest = longest_texts((batch.select(texts) for batch in batches), len(texts))
-    return MemoryTable(name, Schema(with_lengths(columns, longest)), batches)
+    table = MemoryTable(name, Schema(with_lengths(columns, longest)), batches)
+    table.integers = frozenset(
+        field.name.upper() for field in reader.schema if pa.types.is_integer(field.type)
+    )
+    return table
 
 
 def _reader_of(source: Any) -> pa.RecordBatchReader:

@@ -66,6 +66,8 @@ class Table(ABC):
     """None where only reading would tell."""
     modified: float | None = None
     """When it was last written, in Unix time, where that is known."""
+    integers: frozenset[str] = frozenset()
+    """The upper-case names of columns that came as integers, and so are known to hold no fraction."""
     may_run_ahead = True
     """Whether rows can be made before the reader asks for them without anyone being able to tell."""
 

@@ -215,6 +215,8 @@ def _connect(low: Lowering, outputs: Outputs) -> None:
             (each.table.rows or MOST_ROWS_FULLY_DUMPED) < MOST_ROWS_FULLY_DUMPED for each in source.sources
         )
         for name, variable in source.variables.items():
+            if all(name in each.table.integers for each in source.sources) and _is_untouched(variable, 1):
+                program.wholes.append(variable)
             if source is main is passing and main.passes_columns and _is_untouched(variable, 1):
                 if variable in kept or variable.loads or (dumps and small):
                     main.passed[name] = variable
