@@ -24,7 +24,7 @@ MOST_OPTIMIZED_INSTRUCTIONS = 8000
 MOST_OPTIMIZED_LINKS = 100
 """To LLVM each LINK is one more nested loop, which takes it cubic time."""
 MOST_SHAPES_KEPT = 64
-PREFETCHED_ROWS, COST_OF_PASS = 128, 40
+PREFETCHED_ROWS, COST_OF_PASS = 40, 128
 MOST_PREFETCHED_NUMBERS = 8
 """Other libraries' columns tend to share cache sets, so more of them would push each other out."""
 
@@ -145,11 +145,10 @@ class PreparedStep:
         if not isinstance(variant, str) and variant.in_passes:
             return PREFETCHED_ROWS * COST_OF_PASS
         numbers = sum(not text for _, _, text in self.program.streams_read)
-        return (
-            0
-            if variant == "steady" or numbers > MOST_PREFETCHED_NUMBERS
-            else PREFETCHED_ROWS * int(self.cost)
-        )
+        # A loop with next to nothing to compute is quickest left to the processor's own fetching.
+        only_reads = variant in ("adder", "hopeful adder") and len(self.program.wholes) >= numbers
+        is_left = variant == "steady" or only_reads or numbers > MOST_PREFETCHED_NUMBERS or self.plan.paired
+        return 0 if is_left else PREFETCHED_ROWS * int(self.cost)
 
     @lazy
     def _planned(self) -> tuple[Plan, Graphs]:
