@@ -32,7 +32,7 @@ def table(seed):
         return values
 
     columns = {name: numbers(rng.choice([0, 0.001, 0.001, 0.1])) for name in "xy"}
-    share = rng.choice([0, 0.00005, 0.05])
+    share = [0, 0.05, 0.00005][seed % 3]
     columns |= {f"z{place}": numbers(share) for place in range(1, WIDTH + 1)}
     return pa.table({"g": np.sort(rng.integers(0, 200, ROWS)) * 1.0} | columns)
 
@@ -68,7 +68,13 @@ def program(seed):
         return rng.choice(forms)
 
     body = ["p = lag(x); if first.g then p = .; q = x - p;"] * (rng.random() < 0.3)
-    body += [statement() for _ in range(rng.randint(1, 5))]
+    if seed % 4 == 1:
+        body.append(
+            rng.choice(
+                ["if first.g then run = 0; run + y;", "retain run; run = sum(run, x); if last.g;"]
+            ).replace("run", "sofar")
+        )
+    body += [statement() for _ in range(rng.randint(1, 2 if is_wide else 30 if seed % 8 == 2 else 5))]
     if is_wide:
         change = rng.choice(["if z[i] > 5 then z[i] = .;", "z[i] = z[i] * x;", "z[i] = y / z[i] + _n_;"])
         body += [
