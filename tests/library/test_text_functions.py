@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from sidestep.base.values import MISSING
-from sidestep.library.functions import _automata, _patterns
+from sidestep.library.functions import _patterns
 
 
 def test_lengths_and_blanks(f):
@@ -150,39 +150,3 @@ def test_patterns_agree_with_python(f, monkeypatch, has_library):
             assert f.prxchange(f"s/{pattern}/$2-$1/", -1, text) == re.sub(pattern, r"\2-\1", text)
     # This overflows the stack of PCRE2's machine code.
     assert f.prxmatch("/^(a|b)*c/", "ab" * 10_000 + "c") == 1
-
-
-def some_pattern(choose, depth=2):
-    atoms = ["a", "b", "A", " ", ".", r"\w", r"\s", r"\d", r"\S", "[ab]", "[^a ]", r"[\d,]", r"\.", r"\n"]
-    parts = []
-    for _ in range(choose.randrange(4)):
-        atom = choose.choice(atoms)
-        if depth and choose.random() < 0.25:
-            inside = "|".join(some_pattern(choose, depth - 1) for _ in range(choose.randrange(1, 3)))
-            atom = f"({choose.choice(['', '?:'])}{inside})"
-        parts.append(atom + choose.choice(["", "", "", "*", "+", "?", "*?", "{2}", "{0,2}", "{2,}", "{0}"]))
-    return "".join(parts)
-
-
-def test_automata_find_what_python_does():
-    choose, made = random.Random(7), 0
-    for _ in range(400):
-        pattern = choose.choice(["", "^"]) + some_pattern(choose) + choose.choice(["", "$", "", "|b"])
-        flags = choose.choice([0, re.IGNORECASE, re.DOTALL])
-        if machine := _automata.automaton(pattern.encode(), flags):
-            made += 1
-            for _ in range(20):
-                text = "".join(choose.choices("aab 1,.\n", k=choose.randrange(8))).encode()
-                size = len(text) + choose.choice([0, 0, 1, 2, 7])
-                found = re.search(pattern.encode(), text.ljust(size), flags)
-                position = _automata.first_match.run(machine, (text, len(text), size))
-                assert position == (found.start() + 1 if found else 0), (pattern, text, size)
-    assert made > 300
-
-
-@pytest.mark.parametrize(
-    "pattern",
-    [r"\ba", "a*+a", "(?=a)", r"(a)\1", "[[:alpha:]]", "a$|b", "(^a)", "a{,2}", r"\v", "a{999}", "a.{9}$b"],
-)
-def test_other_patterns_are_left_to_pcre2(pattern):
-    assert _automata.automaton(pattern.encode(), 0) is None

@@ -2,7 +2,7 @@
 """Compiles Perl regular expressions with PCRE2, into records that kernels search with.
 
 The pcre2 wheel exports no C entry points. So a record calls the system's copy of the library where there is
-one, and otherwise calls the wheel back in Python. Plain patterns also get an automaton.
+one, and otherwise calls the wheel back in Python.
 """
 
 import ctypes
@@ -15,18 +15,17 @@ from typing import Any
 from sidestep.base.errors import SASError
 from sidestep.base.values import decode
 from sidestep.environment import Environment
-from sidestep.library.functions._automata import automaton
 from sidestep.native.intrinsics import address, as_ints, call_packed, ints_at, stack, unlikely
-from sidestep.native.kernel import address_of, cold_kernel, inline_kernel, intrinsic, kernel
+from sidestep.native.kernel import cold_kernel, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Ints, Text
 
-ENTRY, CODE, GROUPS, AUTOMATON, REPLACEMENT_SIZE = range(5)
-CREATE, MATCH, SPANS, FREE, CONTEXT, JIT_MATCH, LEND, REPLACEMENT = range(5, 13)
+ENTRY, CODE, GROUPS, REPLACEMENT_SIZE = range(4)
+CREATE, MATCH, SPANS, FREE, CONTEXT, JIT_MATCH, LEND, REPLACEMENT = range(4, 12)
 """The words of a record. An invalid pattern has no ENTRY; REPLACEMENT_SIZE is -1 if there is none."""
 GROUP_ZERO = 256
 TO_UPPER, TO_LOWER, END_CASE, NEXT_UPPER, NEXT_LOWER = range(-5, 0)
 """A replacement is a list of bytes, GROUP_ZERO plus a group's number, and these."""
-MOST_GROUPS, MOST_COMPILED_TO_MACHINE_CODE, MOST_AUTOMATA = 255, 2000, 200
+MOST_GROUPS, MOST_COMPILED_TO_MACHINE_CODE = 255, 2000
 NO_MATCH, JIT_STACK_LIMIT, NO_JIT = -1, -46, 0x2000
 FLAGS = {"i": 0x8, "m": 0x400, "s": 0x20, "x": 0x80, "o": 0}
 ESCAPES = {b"t": 9, b"n": 10, b"r": 13, b"f": 12, b"e": 27, b"a": 7}
@@ -34,11 +33,10 @@ ESCAPES |= {b"U": TO_UPPER, b"L": TO_LOWER, b"E": END_CASE, b"u": NEXT_UPPER, b"
 BRACKETS = dict(zip(b"([{<", b")]}>", strict=True))
 ENTRY_POINTS: tuple[str, ...] = ("match_data_create", "match", "get_ovector_pointer", "match_data_free")
 ENTRY_POINTS += ("general_context_create", "jit_match")
-LAST_FOUND, MATCH_DATA, MATCH_SPANS, ARENA = range(2 * MOST_GROUPS + 2, 2 * MOST_GROUPS + 6)
+MATCH_DATA, MATCH_SPANS, ARENA = range(2 * MOST_GROUPS + 2, 2 * MOST_GROUPS + 5)
 """The words of a thread's *workplace* after the spans. PCRE2's match data are made once, in the arena."""
 ARENA_SIZE = 16 * MOST_GROUPS + 1024
 WORKPLACE_SIZE = 8 * ARENA + ARENA_SIZE
-NEWLINE_IS_LINE_FEED = 2
 PYTHON_ENTRY = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_int64), ctypes.POINTER(ctypes.c_int64))
 
 
@@ -160,7 +158,7 @@ class Patterns:
     def __init__(self, env: Environment) -> None:
         self._env = env
         self._records: dict[bytes, Any] = {}
-        self._kept: list[Any] = []
+        self._callbacks: list[Any] = []
         self._lock = threading.Lock()
 
     def record(self, text: bytes) -> int:
@@ -181,18 +179,7 @@ class Patterns:
         except ValueError as error:
             self._env.log.error(SASError(f"The regular expression {decode(text)} is invalid: {error}."))
             return [0] * REPLACEMENT
-        machine, size = self._automaton(pattern, options), -1 if steps is None else len(steps)
-        return [entry, code, groups, machine, size, *functions, *(steps or ())]
-
-    def _automaton(self, pattern: bytes, options: int) -> int:
-        newline = ctypes.c_uint32(NEWLINE_IS_LINE_FEED)
-        if library := system_library():
-            library.pcre2_config_8(5, ctypes.byref(newline))  # PCRE2_CONFIG_NEWLINE
-        is_plain = newline.value == NEWLINE_IS_LINE_FEED and not options & (FLAGS["m"] | FLAGS["x"])
-        flags = re.IGNORECASE * bool(options & FLAGS["i"]) | re.DOTALL * bool(options & FLAGS["s"])
-        made = automaton(pattern, flags) if is_plain and len(self._records) < MOST_AUTOMATA else None
-        self._kept.append(made)
-        return address_of(made or 0)
+        return [entry, code, groups, -1 if steps is None else len(steps), *functions, *(steps or ())]
 
     def _native(self, pattern: bytes, options: int) -> tuple[int, int, int, list[int]]:
         library, status, groups, size = system_library(), ctypes.c_int(), ctypes.c_uint32(), ctypes.c_size_t
@@ -230,5 +217,5 @@ class Patterns:
                 for group in range(compiled.groups + 1 if match else 0):
                     (ctypes.c_int64 * 2).from_address(spans + 16 * group)[:] = match.span(group)
 
-        self._kept.append(PYTHON_ENTRY(search_in_python))
-        return ctypes.cast(self._kept[-1], ctypes.c_void_p).value or 0, 0, compiled.groups, [0] * 7
+        self._callbacks.append(PYTHON_ENTRY(search_in_python))
+        return ctypes.cast(self._callbacks[-1], ctypes.c_void_p).value or 0, 0, compiled.groups, [0] * 7

@@ -22,15 +22,12 @@ from sidestep.library.declare import (
     call_routine,
     function,
 )
-from sidestep.library.functions._automata import LONGEST_TEXT, first_match
 from sidestep.library.functions._characters import lower_byte, upper_byte
 from sidestep.library.functions._patterns import (
-    AUTOMATON,
     END_CASE,
     ENTRY,
     GROUP_ZERO,
     GROUPS,
-    LAST_FOUND,
     MOST_GROUPS,
     NEXT_LOWER,
     NEXT_UPPER,
@@ -116,18 +113,6 @@ def _found(fault: Ints, room: Bytes, record: int, text: Text, start: int) -> boo
 
 
 @inline_kernel
-def _automaton_for(record: int, text: Text) -> int:
-    return ints_at(record)[AUTOMATON] if record and text.used <= LONGEST_TEXT else 0
-
-
-@kernel
-def _cannot_match(room: Bytes, record: int, text: Text) -> bool:
-    """A quick look, which is skipped after a match, since there it would probably be wasted."""
-    machine = _automaton_for(record, text)
-    return machine != 0 and not as_ints(room)[LAST_FOUND] and not first_match(ints_at(machine), text)
-
-
-@inline_kernel
 def _last_match(matches: Ints, number: float) -> Int32s:
     return as_int32s(matches) + (to_int(number) & REMEMBERED_MATCHES - 1) * MATCH_SIZE
 
@@ -156,10 +141,7 @@ def _match(
     fault: Ints, room: Bytes, ids: Ints, matches: Ints, number: float, text: Text, start: int
 ) -> tuple[int, int]:
     record, spans = _record_of(ids, number), as_ints(room)
-    is_found = not _cannot_match(room, record, text) and _found(
-        fault, room, record, _padded(room, text), start
-    )
-    spans[LAST_FOUND] = is_found
+    is_found = _found(fault, room, record, _padded(room, text), start)
     _remember(matches, number, record, spans, is_found)
     return (spans[0] + 1, spans[1] - spans[0]) if is_found else (0, 0)
 
@@ -168,9 +150,6 @@ def _match(
 @inline_kernel
 def prxmatch(fault: Fault, room: Room, pattern: Pattern, text: Text) -> float:
     """The position at which a pattern first matches, or 0."""
-    machine = _automaton_for(address(pattern), text)
-    if machine:
-        return first_match(ints_at(machine), text)
     return as_ints(room)[0] + 1 if _found(fault, room, address(pattern), _padded(room, text), 0) else 0
 
 
@@ -285,14 +264,11 @@ def _changed(out: Out, fault: Ints, room: Bytes, record: int, times: float, sour
     if not record or ints_at(record)[REPLACEMENT_SIZE] < 0:
         fault[0] = 1
         return appended(out, result, source), 0
-    if _cannot_match(room, record, source):
-        return appended(out, result, source), 0
     text, done, start, count = _padded(room, source), 0, 0, 0
     while (times < 0 or count + 1 <= times) and _found(fault, room, record, text, start):
         result = appended(out, result, sliced(text, done, spans[0] - done))
         result = _with_replacement(out, result, ints_at(record), text, spans)
         done, start, count = spans[1], spans[1] + int(spans[1] == spans[0]), count + 1
-    spans[LAST_FOUND] = count
     return appended(out, result, sliced(source, done, source.size - done)), count
 
 
