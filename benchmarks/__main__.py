@@ -4,13 +4,10 @@ import argparse
 import statistics
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 from benchmarks import timing
 from benchmarks.workload import SUITES, suite
 
-WAYS = {"python": timing.through_python, "command": timing.through_command}
 STUDIES = {"cas": [""], "views": ["", "sum"], "files": ["parquet", "spill"], "formats": [""]}
 """Modules with sizes and tables of their own, and the arguments of each run."""
 SIZES = [10_000, 2_000_000, 20_000_000]
@@ -24,14 +21,12 @@ def report(title, workloads, way, rows, repeats):
     )
     ratios = []
     for workload in workloads:
-        with tempfile.TemporaryDirectory() as name:
-            tables = workload.data(max(100, int(rows * workload.share)), Path(name))
-            try:
-                found = WAYS[way](workload, tables, Path(name), repeats)
-            except Exception as error:  # One broken workload must not hide the others' figures.
-                print(f"| {workload.name} | FAILED: {error!r:.400} |", flush=True)
-                ratios.append(0)
-                continue
+        try:
+            found = timing.measure(title, workload.name, way, rows, repeats)
+        except Exception as error:  # One broken workload must not hide the others' figures.
+            print(f"| {workload.name} | FAILED: {error!r:.400} |", flush=True)
+            ratios.append(0)
+            continue
         ours = f"{found.first * 1e3:.0f} | {found.warm * 1e3:.1f} | {found.peak_bytes / 1e6:.0f}"
         theirs = f"{found.peer} {found.peer_seconds * 1e3:.1f}"
         print(f"| {workload.name} | {ours} | {theirs} | {found.ratio:.2f} |", flush=True)
@@ -47,7 +42,7 @@ def main():
         "names", nargs="*", help=f"workloads, or any of {', '.join([*SUITES, *STUDIES])} (default: all)"
     )
     parser.add_argument("--rows", type=int, nargs="+", default=SIZES)
-    parser.add_argument("--through", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--through", nargs="+", choices=timing.WAYS, default=list(timing.WAYS))
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     wanted, ratios = set(arguments.names or [*SUITES, *STUDIES]), []

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -16,9 +17,8 @@ import pyarrow.parquet as pq
 from polars.testing import assert_frame_equal
 
 import sidestep
-from benchmarks.workload import Inputs
+from benchmarks.workload import Inputs, suite
 from sidestep.native import cache as code_cache
-from sidestep.runtime.prepared import forget_compiled
 from sidestep.storage.buffers import release_idle_memory
 
 ROOT = Path(__file__).parent.parent
@@ -47,11 +47,6 @@ def own_cache():
         os.environ["SIDESTEP_CACHE"] = folder
         code_cache.folder.cache_clear()
         yield
-
-
-def forget_steps():
-    forget_compiled()
-    code_cache.prune("steps", 0)
 
 
 def timed(job, repeats):
@@ -95,9 +90,9 @@ def _collected(peer, inputs, engine):
     return result.to_arrow_table() if hasattr(result, "to_arrow_table") else result
 
 
-def _memory(field):
+def _peak_memory():
     status = Path("/proc/self/status")
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", status.read_text())[1]) if status.exists() else 0
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) if status.exists() else 0
 
 
 def through_python(workload, tables, folder, repeats):
@@ -111,8 +106,6 @@ def through_python(workload, tables, folder, repeats):
                 seconds, result = timed(partial(_collected, peer, inputs, engine), repeats)
                 yield name, min(seconds), result
 
-    peer, peer_seconds, expected = fastest(workload, folder, runs())
-    vars(inputs).clear()
     with sidestep.Session() as session:
         for name, table in tables.items():
             session[name] = table
@@ -121,14 +114,19 @@ def through_python(workload, tables, folder, repeats):
             session.submit(workload.sas.replace("&dir", str(folder)))
             return None if workload.writes_csv else session["out"]
 
-        forget_steps()
+        code_cache.prune("steps", 0)
         release_idle_memory()
-        if before := _memory("VmRSS"):
+        # What making the tables has freed goes back to the system only a little later.
+        time.sleep(2 if sum(table.nbytes for table in tables.values()) > 100e6 else 0)
+        if Path("/proc/self/clear_refs").exists():
             Path("/proc/self/clear_refs").write_text("5")
+        before = _peak_memory()
         (first,), _ = timed(job, 1)
-        peak = _memory("VmHWM") - before
+        peak = _peak_memory() - before
         seconds, result = timed(job, repeats)
-    check(comparable(workload, result, folder), expected)
+    result = comparable(workload, result, folder)
+    peer, peer_seconds, expected = fastest(workload, folder, runs())
+    check(result, expected)
     return Figures(first, min(seconds), peak, peer, peer_seconds)
 
 
@@ -167,8 +165,24 @@ def through_command(workload, tables, folder, repeats):
 
     peer, peer_seconds, expected = fastest(workload, folder, runs())
     (folder / "job.sas").write_text(workload.sas.replace("&dir", str(folder)))
-    forget_steps()
+    code_cache.prune("steps", 0)
     words = ("-m", "sidestep", "run", folder / "job.sas", "--lib", f"user={folder}", "--log", os.devnull)
     first, *others = (_command(*words) for _ in range(1 + repeats))
     check(comparable(workload, answer(), folder), expected)
     return Figures(first[0], *min(others)[:2], peer, peer_seconds)
+
+
+WAYS = {"python": through_python, "command": through_command}
+
+
+def _measure(title, name, way, rows, repeats):
+    workload = next(each for each in suite(title) if each.name == name)
+    with tempfile.TemporaryDirectory() as folder:
+        tables = workload.data(max(100, int(rows * workload.share)), Path(folder))
+        return WAYS[way](workload, tables, Path(folder), repeats)
+
+
+def measure(*arguments):
+    """In a new process, so that no workload's code or memory changes another's figures."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        return pool.submit(_measure, *arguments).result()

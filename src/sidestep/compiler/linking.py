@@ -27,11 +27,6 @@ class Code:
 _loaded: OrderedDict[str, Code] = OrderedDict()
 
 
-def forget_loaded() -> None:
-    with jit.lock:
-        _loaded.clear()
-
-
 def _is_inlined(kernel: Kernel[..., Any]) -> bool:
     return len(kernel.bitcode) <= LARGEST_INLINED_BITCODE if kernel.inline is None else kernel.inline
 

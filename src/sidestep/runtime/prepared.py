@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from sidestep.base.lazy import lazy
-from sidestep.compiler import ir, linking, variants
+from sidestep.compiler import ir, variants
 from sidestep.compiler.layout import Layout
 from sidestep.compiler.linking import Code, machine_code
 from sidestep.compiler.lowering.context import Lowering, Opener
@@ -42,11 +42,6 @@ class _Worked:
 @lru_cache(MOST_SHAPES_KEPT)
 def _worked_for(_fingerprint: Hashable) -> _Worked:
     return _Worked()
-
-
-def forget_compiled() -> None:
-    _worked_for.cache_clear()
-    linking.forget_loaded()
 
 
 class PreparedStep:
