@@ -8,7 +8,7 @@ import pytest
 from storage.helpers import bits, library, save, table_of, values
 
 from sidestep.base.schema import Column, FormatSpec
-from sidestep.storage.files import page_kernels, parquet_pages
+from sidestep.storage.files import page_kernels
 
 DISTINCT = (1, 2, 3, 200, 257, 5000, 12_000, 10**9)
 
@@ -66,17 +66,3 @@ def test_a_wide_table_has_long_row_groups(tmp_path):
     file = pq.ParquetFile(tmp_path / "t.parquet")
     assert file.metadata.num_row_groups == 1
     assert np.array_equal(file.read(["x149"])[0], column)
-
-
-def test_numbers_that_count_up_and_then_do_anything(tmp_path, monkeypatch):
-    random, rows = np.random.default_rng(3), 60_001
-    # Outside the sample, words differ from the one before in every range of bytes, or not at all.
-    low, high = (random.integers(0, 9, rows).astype(np.uint64) * 8 for _ in range(2))
-    words = np.bitwise_xor.accumulate(
-        random.integers(0, 2**64, rows, np.uint64) >> low << low << high >> high
-    )
-    numbers = np.where(np.isfinite(words.view(float)), words.view(float), np.nan)
-    numbers[20_000:40_000] = np.arange(20_000) + 1e6
-    monkeypatch.delattr(parquet_pages, "_searched")
-    assert_all_read(tmp_path, table_of([Column("x"), Column("y")], numbers, np.arange(rows) * 1.0))
-    assert pq.read_metadata(tmp_path / "t.parquet").row_group(0).column(0).compression == "SNAPPY"

@@ -46,6 +46,9 @@ class Crew(Generic[T, R]):
             self.threads += 1
             inbox.put(self)
 
+    def has_result(self) -> bool:
+        return bool(self.unread) and not self.unread[0].empty()
+
     def next_result(self) -> R:
         result: R
         result, error = self.unread[0].get()

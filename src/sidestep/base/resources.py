@@ -31,7 +31,10 @@ class Resources:
     """`threads` if the user gave it. Otherwise CAS on a cluster has one thread for each of its cores."""
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-        """Apply `work` on all threads and yield results in order, a bounded number ahead of the reader."""
+        """Apply `work` on all threads and yield results in order, a bounded number ahead of the reader.
+
+        A result that is ready goes out at once, so that work does not pile up behind a slow source.
+        """
         source = iter(items)
         first = list(islice(source, 2 if self.threads > 1 else 0))
         if len(first) < 2:
@@ -45,7 +48,7 @@ class Resources:
                 crew.add(first.pop(0))
             for item in source:
                 crew.add(item)
-                if len(crew.unread) > self.threads + MOST_WAITING:
+                if len(crew.unread) > self.threads + MOST_WAITING or crew.has_result():
                     yield crew.next_result()
             while crew.unread:
                 yield crew.next_result()

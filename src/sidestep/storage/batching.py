@@ -7,10 +7,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sidestep.base.schema import Column
+from sidestep.native.kernel import kernel
+from sidestep.native.types import Ints
 from sidestep.storage.arrays import NUMBER_TYPE, addresses, as_string, number_array, numbers_of, text_array
 from sidestep.storage.buffers import SMALLEST_BLOCK, empty
 from sidestep.storage.table import Batch, Batches
 
+FEWEST_ROWS_FOR_KERNEL = 1 << 16
 USUAL_ROWS = 1 << 20
 USUAL_BYTES = 32 << 20
 LONGEST_SCALE = 4
@@ -27,8 +30,18 @@ def text_parts(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     return offsets, np.frombuffer(b"" if data is None else data, np.uint8)[offsets[0] : offsets[-1]]
 
 
+@kernel
+def _longest_step(offsets: Ints, count: int) -> int:
+    longest = 0
+    for i in range(count):
+        longest = max(longest, offsets[i + 1] - offsets[i])
+    return longest
+
+
 def longest_text(array: pa.Array) -> int:
-    return int(np.diff(text_parts(array)[0]).max(initial=0))
+    if len(array) < FEWEST_ROWS_FOR_KERNEL:
+        return int(np.diff(text_parts(array)[0]).max(initial=0))
+    return int(_longest_step.run(addresses(array)[0], len(array)))
 
 
 def batch_bytes(batch: Batch) -> int:

@@ -22,12 +22,13 @@ from sidestep.storage.table import Batch
 from sidestep.storage.temporal import DAYS_FROM_1960_TO_1970, SECONDS_IN_DAY
 
 LARGEST_EXACT_INTEGER = 2**53
+EARLY_ROWS = 1 << 14
 _TICKS_IN_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), TEXT_TYPE, pa.binary_view())
 
 
 @kernel
-def convert_integers(integers: Ints, count: int, out: Floats) -> bool:
+def _convert_integers(integers: Ints, count: int, out: Floats) -> bool:
     """Whether all are small enough to be sure of."""
     bits = 0
     for i in range(count):
@@ -52,20 +53,20 @@ def _any_padded(offsets: Ints, data: Bytes, count: int) -> bool:
     return padded != 0
 
 
-def plain_type(kind: pa.DataType) -> pa.DataType:
+def _plain_type(kind: pa.DataType) -> pa.DataType:
     if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
-        return plain_type(kind.value_type)
-    return plain_type(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else kind
+        return _plain_type(kind.value_type)
+    return _plain_type(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else kind
 
 
-def is_text(kind: pa.DataType) -> bool:
+def _is_text(kind: pa.DataType) -> bool:
     return kind in _TEXT_TYPES or types.is_fixed_size_binary(kind)
 
 
 def column_for(field: pa.Field) -> Column:
     """What a field becomes. A text column's length is left at 1, for `with_length` to set."""
-    kind = plain_type(field.type)
-    if is_text(kind):
+    kind = _plain_type(field.type)
+    if _is_text(kind):
         return Column(field.name, True, 1)
     if types.is_date(kind):
         return Column(field.name, format=FormatSpec("DATE", 9))
@@ -112,6 +113,16 @@ def longest_texts(batches: Iterable[Batch], count: int) -> list[int]:
     return lengths
 
 
+def longest_value(array: pa.Array) -> int:
+    """The greatest length that a column of any text type will have."""
+    if types.is_dictionary(array.type):
+        # A dictionary may hold more than the rows use, but its longest text mostly turns up early.
+        most = longest_value(array.dictionary)
+        if longest_text(native_array(array.slice(0, EARLY_ROWS), "")) == most:
+            return most
+    return longest_text(native_array(array, ""))
+
+
 def text_places(columns: Sequence[Column]) -> list[int]:
     return [place for place, column in enumerate(columns) if column.is_text]
 
@@ -131,7 +142,7 @@ def native_array(array: pa.Array, name: str) -> pa.Array:
         return native_array(array.storage, name)
     if types.is_dictionary(array.type):
         values = array.dictionary
-        if is_text(values.type) and (text := _looked_up(values, array.indices)) is not None:
+        if _is_text(values.type) and (text := _looked_up(values, array.indices)) is not None:
             return text
         if values.type in (pa.string_view(), pa.binary_view()):
             values = values.cast(TEXT_TYPE)
@@ -140,7 +151,7 @@ def native_array(array: pa.Array, name: str) -> pa.Array:
         import pyarrow.compute as pc
 
         return native_array(pc.run_end_decode(array), name)
-    if is_text(array.type):
+    if _is_text(array.type):
         return _native_text(array) if len(array) else text_array([])
     if array.null_count == len(array):
         return number_array(np.full(len(array), MISSING))
@@ -179,7 +190,7 @@ def _doubles(array: pa.Array, name: str) -> NDArray[np.float64]:
     letter = "f" if types.is_floating(kind) else "u" if types.is_unsigned_integer(kind) else "i"
     width = kind.bit_width // 8
     stored = np.frombuffer(array.buffers()[1], f"{letter}{width}", len(array), array.offset * width)
-    if kind == pa.int64() and convert_integers.run(stored, len(stored), result):
+    if kind == pa.int64() and _convert_integers.run(stored, len(stored), result):
         return result
     with np.errstate(invalid="ignore"):
         result[:] = stored

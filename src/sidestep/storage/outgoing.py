@@ -9,11 +9,10 @@ from sidestep.base.schema import Column
 from sidestep.native.kernel import inline_kernel, intrinsic
 from sidestep.native.types import Floats, Ints
 from sidestep.storage.arrays import NUMBER_TYPE, STRING_TYPE, TEXT_TYPE, as_string, numbers_of
-from sidestep.storage.batching import text_parts
+from sidestep.storage.batching import FEWEST_ROWS_FOR_KERNEL, text_parts
 from sidestep.storage.temporal import DAYS_FROM_1960_TO_1970, SECONDS_IN_DAY, temporal_kind
 
 WORD_ROWS = 64
-FEWEST_ROWS_FOR_KERNEL = 1 << 16
 DATE_TYPE = pa.date32()
 TIME_TYPE = pa.time64("us")
 DURATION_TYPE = pa.duration("us")

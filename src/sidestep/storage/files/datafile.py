@@ -73,15 +73,15 @@ class DataFile:
             raise self.damaged("it shrank while it was being read")
         return content
 
-    def read_large(self, start: int, size: int, slack: int = 0) -> pa.Buffer:
-        """As `read`, into mutable memory that is cheaper to get, and is `slack` bytes longer."""
+    def read_large(self, start: int, size: int) -> pa.Buffer:
+        """As `read`, into memory that is cheaper to get."""
         if self.descriptor is None or not hasattr(os, "preadv"):
-            return pa.py_buffer(bytearray().join((self.read(start, size), bytes(slack))))
+            return pa.py_buffer(self.read(start, size))
         self._check(start, size)
-        buffer, done = allocate(size + slack), 0
+        buffer, done = allocate(size), 0
         while done < size:
             with reporting(f"read {self.name}"):
-                count = os.preadv(self.descriptor, [memoryview(buffer)[done:size]], start + done)
+                count = os.preadv(self.descriptor, [memoryview(buffer)[done:]], start + done)
             if not count:
                 raise self.damaged("it shrank while it was being read")
             done += count

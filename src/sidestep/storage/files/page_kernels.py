@@ -1,38 +1,22 @@
-"""The loops that write Parquet's pages."""
+"""The loops of Parquet's encodings."""
 
 from sidestep.base.values import TAG_SHIFT
 from sidestep.native.intrinsics import (
     as_int32s,
     as_ints,
     compare_bytes,
-    leading_zeros,
     loose_word,
     shift_right_unsigned,
-    trailing_zeros,
 )
-from sidestep.native.kernel import constant_ints, inline_kernel, kernel
+from sidestep.native.kernel import inline_kernel, kernel
 from sidestep.native.types import Bytes, Floats, Int32s, Ints
 from sidestep.native.values import copy_bytes
-
-# From parquet.thrift.
-INT32, INT64, DOUBLE, BYTE_ARRAY = 1, 2, 5, 6
-PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY = 0, 2, 3, 8
-UNCOMPRESSED, SNAPPY = 0, 1
-DATA_PAGE, DICTIONARY_PAGE, DATA_PAGE_V2 = 0, 2, 3
 
 MIXER = 0x2545_F491_4F6C_DD1D
 LONGEST_EXACT_TEXT = 7
 """Up to this length, a text's fingerprint is the text itself."""
 MOST_PACKED_GROUPS = 63
 """So that the header of a bit-packed run takes one byte."""
-SNAPPY_COPIES = constant_ints(
-    [0]
-    + [
-        2 << 32 | 8 << 8 | n - 4 << 2 | 1 if 4 <= n < 12 else 3 << 32 | 8 << 8 | n - 1 << 2 | 2
-        for n in range(1, 15)
-    ]
-)
-"""By length: the element that repeats bytes from eight places back, under its own size."""
 
 
 @kernel
@@ -121,26 +105,6 @@ def lay_out_texts(offsets: Ints, data: Bytes, count: int, out: Bytes) -> None:
         as_int32s(out + at)[0] = size
         copy_bytes(out + (at + 4), data + offsets[i], size)
         at += 4 + size
-
-
-@kernel
-def snappy_changes(words: Ints, count: int, out: Bytes) -> int:
-    """Snappy's elements for all words but the first: the bytes that change, and copies for the others.
-
-    Gives their size, for which twelve bytes a word and eight more are room enough.
-    """
-    at, owed = 0, 0
-    for i in range(1, count):
-        changes = words[i] ^ words[i - 1] or 1
-        low, high = trailing_zeros(changes) >> 3, leading_zeros(changes) >> 3
-        element = SNAPPY_COPIES[owed + low]
-        as_int32s(out + at)[0] = element
-        at += element >> 32
-        out[at] = 7 - low - high << 2
-        as_ints(out + (at + 1))[0] = words[i] >> 8 * low
-        at, owed = at + 9 - low - high, high
-    as_int32s(out + at)[0] = SNAPPY_COPIES[owed]
-    return at + (SNAPPY_COPIES[owed] >> 32)
 
 
 @inline_kernel

@@ -1,20 +1,18 @@
 """Reading Parquet: our own files, and other people's."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from copy import copy
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow._parquet as pq  # `pyarrow.parquet` imports every cloud's client, which is slow.
-from numpy.typing import NDArray
+import pyarrow.parquet as pq
 
 from sidestep.base.errors import SASError
 from sidestep.base.schema import Schema
 from sidestep.storage.arrays import NUMBER_TYPE, TEXT_TYPE, number_array, numbers_of
-from sidestep.storage.batching import USUAL_ROWS, concatenate, longest_text, usual_rows
+from sidestep.storage.batching import USUAL_ROWS, concatenate, usual_rows
 from sidestep.storage.files.attributes import (
     KEY,
     SEAL_BYTES,
@@ -26,18 +24,13 @@ from sidestep.storage.files.attributes import (
     unpack_patch,
 )
 from sidestep.storage.files.datafile import DataFile, FileTable, Settings
-from sidestep.storage.files.parquet_decoding import ColumnPages, Unusual, layout_of
-from sidestep.storage.incoming import columns_for, longest_texts, native_array, text_places, with_lengths
+from sidestep.storage.incoming import columns_for, longest_value, native_array, text_places, with_lengths
 from sidestep.storage.table import Batch, Batches, Bound
 from sidestep.storage.temporal import DAYS_FROM_1960_TO_1970
 
 LARGEST_WHOLE_GROUP = 4
 """A row group of up to this many usual batches is read in one piece."""
 STREAM_BUFFER_BYTES = 1 << 20
-FEWEST_ROWS_TO_DECODE = 1 << 14
-"""pyarrow reads a smaller row group, with less Python for each column."""
-T = TypeVar("T")
-_Changes = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 
 class _Share(NamedTuple):
@@ -48,10 +41,9 @@ class _Share(NamedTuple):
 
 
 def _opened(
-    file: DataFile, metadata: pq.FileMetaData | None = None, buffer_size: int = 0, coded: Sequence[int] = ()
-) -> pq.ParquetReader:
-    reader = pq.ParquetReader()
-    reader.open(
+    file: DataFile, metadata: pq.FileMetaData | None = None, buffer_size: int = 0, coded: Sequence[str] = ()
+) -> pq.ParquetFile:
+    return pq.ParquetFile(
         file.native,
         metadata=metadata,
         buffer_size=buffer_size,
@@ -59,24 +51,13 @@ def _opened(
         binary_type=None if coded else TEXT_TYPE,  # pyarrow ignores `read_dictionary` beside it.
         pre_buffer=file.descriptor is None and not buffer_size,
         page_checksum_verification=True,
-        arrow_extensions_enabled=True,
     )
-    return reader
 
 
 def _is_coded_text(chunk: pq.ColumnChunkMetaData) -> bool:
     """Whether it is mostly numbers in a dictionary, which we look up quicker than pyarrow does."""
     is_text = chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page
     return bool(is_text and chunk.total_uncompressed_size < 4 * chunk.num_values)
-
-
-def _patched(column: pa.Array, patch: _Changes | None, start: int) -> pa.Array:
-    if patch is None:
-        return column
-    (rows, values), patched = patch, numbers_of(column).copy()
-    low, high = rows.searchsorted([start, start + len(column)])
-    patched[rows[low:high] - start] = values[low:high]
-    return number_array(patched)
 
 
 def _attributes(file: DataFile, metadata: pq.FileMetaData) -> Attributes | None:
@@ -158,32 +139,41 @@ class ParquetTable(FileTable):
         return not (known.max_raw + shift < bound.low or known.min_raw + shift > bound.high)
 
     def read_groups(self, groups: Iterable[int], places: Sequence[int]) -> Batches:
+        def read(share: _Share) -> Batch:
+            return concatenate(list(self._converted(*share, self._parts(*share))))
+
         for is_large, numbers in groupby(groups, lambda number: self._is_large(number, places)):
             if is_large:
                 for number in numbers:
-                    yield from self._streamed(number, places)
+                    yield from self._converted(number, places, self._parts(number, places))
                 continue
-            parts: list[tuple[pa.Array, pa.Array | None]] = []
-            with closing(self.resources.map(self._read, self._shares(numbers, places))) as shares:
+            with closing(self.resources.map(read, self._shares(numbers, places))) as shares:
+                columns, nullable = list[pa.Array](), list[pa.Array | None]()
                 for share in shares:
-                    parts += share
-                    if len(parts) == len(places):
-                        batch, parts = Batch(len(parts[0][0]), *map(list, zip(*parts, strict=True))), []
-                        yield batch
+                    columns += share.columns
+                    nullable += share.nullable
+                    if len(columns) == len(places):
+                        yield Batch(share.rows, columns, nullable)
+                        columns, nullable = [], []
 
     def _longest_texts(self, places: Sequence[int]) -> list[int]:
-        def measure(share: _Share) -> dict[int, int]:
-            found = self._decoded(share, ColumnPages.longest_text)
-            others = self._through_arrow(share, found)
-            return found | {place: longest_text(column) for place, (column, _) in others.items()}
+        def measure(share: _Share) -> list[tuple[int, int]]:
+            parts = (zip(share.places, part.columns, strict=True) for part in self._parts(*share))
+            return [(place, longest_value(array)) for part in parts for place, array in part]
 
-        if not places:
-            return []
-        large = [number for number in self.chosen if self._is_large(number, places)]
-        longest = dict(zip(places, longest_texts(self.read_groups(large, places), len(places)), strict=True))
-        for found in self.resources.map(measure, self._shares(sorted({*self.chosen} - {*large}), places)):
-            longest |= {place: max(length, longest[place]) for place, length in found.items()}
+        longest = dict.fromkeys(places, 0)
+        for found in self.resources.map(measure, self._shares(self.chosen, places)):
+            for place, length in found:
+                longest[place] = max(longest[place], length)
         return list(longest.values())
+
+    def _shares(self, groups: Iterable[int], places: Sequence[int]) -> Iterator[_Share]:
+        """Whole groups would leave threads idle on a short file, and hold much memory on a long one."""
+        for number in groups:
+            if rows := self.groups[number].num_rows:
+                # Each request to an object store takes long, and pyarrow joins those of one reading.
+                step = -(-USUAL_ROWS // rows) if self.file.descriptor is not None else len(places) or 1
+                yield from (_Share(number, places[at : at + step]) for at in range(0, len(places), step))
 
     def _batch_rows(self, number: int, places: Sequence[int]) -> int:
         group = self.groups[number]
@@ -193,65 +183,35 @@ class ParquetTable(FileTable):
     def _is_large(self, number: int, places: Sequence[int]) -> bool:
         return bool(self.groups[number].num_rows > LARGEST_WHOLE_GROUP * self._batch_rows(number, places))
 
-    def _shares(self, groups: Iterable[int], places: Sequence[int]) -> Iterator[_Share]:
-        """Whole groups would leave threads idle on a short file, and hold much memory on a long one."""
-        for number in groups:
-            if rows := self.groups[number].num_rows:
-                step = -(-USUAL_ROWS // rows)
-                yield from (_Share(number, places[at : at + step]) for at in range(0, len(places), step))
-
-    def _read(self, share: _Share) -> list[tuple[pa.Array, pa.Array | None]]:
-        found = self._decoded(share, ColumnPages.column)
-        for place, (column, nullable) in found.items():
-            found[place] = _patched(column, self._patch(share.group, place), 0), nullable
-        found |= self._through_arrow(share, found)
-        return [found[place] for place in share.places]
-
-    def _decoded(self, share: _Share, work: Callable[[ColumnPages], T]) -> dict[int, T]:
-        """By place, for the columns whose pages we can read ourselves."""
-        group, found = self.groups[share.group], dict[int, T]()
-        if group.num_rows >= FEWEST_ROWS_TO_DECODE and self.file.descriptor is not None:
-            for place in share.places:
-                with suppress(Unusual):
-                    layout = layout_of(
-                        self.metadata.schema.column(place), self.arrow_schema.field(place).type
-                    )
-                    found[place] = work(ColumnPages(self.file, group.column(place), layout, group.num_rows))
-        return found
-
-    def _through_arrow(
-        self, share: _Share, done: Container[int]
-    ) -> dict[int, tuple[pa.Array, pa.Array | None]]:
-        if not (places := [place for place in share.places if place not in done]):
-            return {}
-        table = self._opened_for(share.group, places).read_row_group(share.group, places, use_threads=False)
-        batch = concatenate(list(self._converted(share.group, places, table.to_batches())))
-        return dict(zip(places, zip(batch.columns, batch.nullable, strict=True), strict=True))
-
-    def _streamed(self, number: int, places: Sequence[int]) -> Iterator[Batch]:
-        opened, rows = self._opened_for(number, places, STREAM_BUFFER_BYTES), self._batch_rows(number, places)
-        parts = opened.iter_batches(rows, [number], places, self.resources.threads > 1)
-        return self._converted(number, places, parts)
-
-    def _opened_for(self, number: int, places: Sequence[int], buffer_size: int = 0) -> pq.ParquetReader:
-        coded = [place for place in places if _is_coded_text(self.groups[number].column(place))]
-        return _opened(self.file, self.metadata, buffer_size, coded)
-
-    def _patch(self, group: int, place: int) -> _Changes | None:
-        patch = self.patches.get((group, place))
-        return unpack_patch(self.file.read(patch.start, patch.size)) if patch else None
+    def _parts(self, number: int, places: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        names = [self.arrow_schema.field(place).name for place in places]
+        chunks, is_large = map(self.groups[number].column, places), self._is_large(number, places)
+        coded = [name for name, chunk in zip(names, chunks, strict=True) if _is_coded_text(chunk)]
+        opened = _opened(self.file, self.metadata, STREAM_BUFFER_BYTES * is_large, coded)
+        if is_large:
+            rows = self._batch_rows(number, places)
+            parts = opened.iter_batches(rows, [number], names, self.resources.threads > 1)
+        else:
+            parts = opened.read_row_group(number, names, use_threads=False).to_batches()
+        return (part.select(names) for part in parts)
 
     def _converted(
         self, group: int, places: Sequence[int], parts: Iterable[pa.RecordBatch]
     ) -> Iterator[Batch]:
-        patches, start = [self._patch(group, place) for place in places], 0
+        found = (self.patches.get((group, place)) for place in places)
+        patches = {i: unpack_patch(self.file.read(p.start, p.size)) for i, p in enumerate(found) if p}
+        start = 0
         for part in parts:
-            native = map(self._native, part.columns, part.schema.names)
-            columns = [_patched(column, patch, start) for column, patch in zip(native, patches, strict=True)]
+            columns = list(map(self._native, part.columns, part.schema.names))
             nullable = [
                 column if pa.types.is_integer(stored.type) and not stored.null_count else None
                 for column, stored in zip(columns, part.columns, strict=True)
             ]
+            for index, (rows, values) in patches.items():
+                low, high = rows.searchsorted([start, start + len(part)])
+                patched = numbers_of(columns[index]).copy()
+                patched[rows[low:high] - start] = values[low:high]
+                columns[index] = number_array(patched)
             start += len(part)
             yield Batch(len(part), columns, nullable)
         if start != self.groups[group].num_rows:

@@ -4,7 +4,7 @@ pyarrow's encoder takes more than twice as long, which would be most of a step f
 """
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,34 +16,22 @@ from sidestep.storage.batching import text_parts
 from sidestep.storage.buffers import empty
 from sidestep.storage.files import page_kernels as kernels
 from sidestep.storage.files import thrift
-from sidestep.storage.files.page_kernels import (
-    BYTE_ARRAY,
-    DATA_PAGE,
-    DICTIONARY_PAGE,
-    DOUBLE,
-    INT32,
-    INT64,
-    PLAIN,
-    RLE,
-    RLE_DICTIONARY,
-    SNAPPY,
-    UNCOMPRESSED,
-)
 from sidestep.storage.files.thrift import BINARY, I32, I64, LIST, STRUCT
 from sidestep.storage.gather import take
 from sidestep.storage.outgoing import validity_of
 
+# From parquet.thrift.
+INT32, INT64, DOUBLE, BYTE_ARRAY = 1, 2, 5, 6
+PLAIN, RLE, RLE_DICTIONARY = 0, 3, 8
+UNCOMPRESSED, SNAPPY = 0, 1
+DATA_PAGE, DICTIONARY_PAGE = 0, 2
+
 MOST_DISTINCT = 1 << 16
 SAMPLED_BYTES = 1 << 16
-LONG_LITERAL = b"\xfc"
-"""Snappy's tag for bytes whose count, less one, is in the next four."""
 LEAST_SAVING = 0.4
 """Compression that saves less is not worth the time of writing and of every reading."""
-MOST_LOSS = 1.15
-"""How much larger a page may be for being compressed the quick way."""
 
 Content = NDArray[np.uint8]
-Compressor = Callable[[Sequence[Content]], list[Any]]
 
 
 class Chunk(NamedTuple):
@@ -124,34 +112,17 @@ def _packed(ids: NDArray[np.int32], distinct: int) -> Content:
     return out[: 1 + kernels.pack_ids.run(ids, len(ids), width, out[1:])]
 
 
-def _searched(parts: Sequence[Content]) -> list[Any]:
-    return [pa.compress(np.concatenate(parts, out=empty(sum(map(len, parts)), np.uint8)), "snappy")]
+def _shrinks(contents: Sequence[Content]) -> bool:
+    largest = max(contents, key=len)
+    sample = largest[max(len(largest) - SAMPLED_BYTES, 0) // 2 :][:SAMPLED_BYTES]
+    return len(pa.compress(sample, "snappy")) < len(sample) * (1 - LEAST_SAVING)
 
 
-def _by_changes(parts: Sequence[Content]) -> list[Any]:
-    """Snappy without its search, which takes five times as long to find as much in numbers that count up."""
-    *others, words = parts
-    first, out = (
-        b"".join(map(np.ndarray.tobytes, [*others, words[:8]])),
-        empty(len(words) // 8 * 12 + 8, np.uint8),
-    )
-    head = thrift.varint(sum(map(len, parts))) + LONG_LITERAL + (len(first) - 1).to_bytes(4, "little")
-    return [head + first, out[: kernels.snappy_changes.run(words, len(words) // 8, out)]]
-
-
-def _compressor(content: Content, is_words: bool) -> Compressor | None:
-    sample = content[max(len(content) - SAMPLED_BYTES, 0) // 16 * 8 :][:SAMPLED_BYTES]
-    if (size := len(pa.compress(sample, "snappy"))) >= len(sample) * (1 - LEAST_SAVING):
-        return None
-    is_long = is_words and len(content) > SAMPLED_BYTES
-    return _by_changes if is_long and sum(map(len, _by_changes([sample]))) < size * MOST_LOSS else _searched
-
-
-def _page(
-    kind: int, details: thrift.Struct, parts: Sequence[Content], compress: Compressor | None
-) -> list[Any]:
+def _page(kind: int, details: thrift.Struct, parts: Sequence[Content], compresses: bool) -> list[Any]:
     """Its header, and then its content."""
-    size, checksum, stored = sum(map(len, parts)), 0, compress(parts) if compress else list[Any](parts)
+    size, checksum, stored = sum(map(len, parts)), 0, list[Any](parts)
+    if compresses:
+        stored = [pa.compress(np.concatenate(parts, out=empty(size, np.uint8)), "snappy")]
     for part in stored:
         checksum = zlib.crc32(part, checksum)
     numbers = (kind, size, sum(map(len, stored)), checksum - (checksum >> 31 << 32))
@@ -169,21 +140,19 @@ def encode_column(name: str, array: pa.Array, start: int) -> Chunk:
         _texts(array.view(TEXT_TYPE)) if array.type in (TEXT_TYPE, STRING_TYPE) else _numbers(array, present)
     )
     data = values.plain if values.ids is None else _packed(values.ids, values.length)
-    levels = np.frombuffer(_presence(rows, present), np.uint8)
-    is_words = values.ids is None and values.kind in (INT64, DOUBLE)
-    compress = _compressor(max(values.plain, data, key=len), is_words)
+    levels, compresses = np.frombuffer(_presence(rows, present), np.uint8), _shrinks([values.plain, data])
     encoding, first, plain_size = PLAIN, [], len(levels) + len(data)
     if values.ids is not None:
         encoding = RLE_DICTIONARY
-        first = _page(DICTIONARY_PAGE, _integers(values.length, PLAIN), [values.plain], compress)
+        first = _page(DICTIONARY_PAGE, _integers(values.length, PLAIN), [values.plain], compresses)
         plain_size += len(first[0]) + len(values.plain)
-    second = _page(DATA_PAGE, _integers(rows, encoding, RLE, RLE), [levels, data], compress)
+    second = _page(DATA_PAGE, _integers(rows, encoding, RLE, RLE), [levels, data], compresses)
     size, plain_size = sum(map(len, first + second)), plain_size + len(second[0])
     metadata: thrift.Struct = {
         1: (I32, values.kind),
         2: (LIST, (I32, sorted({PLAIN, RLE, encoding}))),
         3: (LIST, (BINARY, [name.encode()])),
-        4: (I32, SNAPPY if compress else UNCOMPRESSED),
+        4: (I32, SNAPPY if compresses else UNCOMPRESSED),
         5: (I64, rows),
         6: (I64, plain_size),
         7: (I64, size),

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow._parquet as pq
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from sidestep.base.crew import Crew
@@ -65,8 +65,7 @@ class Encoded(NamedTuple):
 
 def _empty_footer(names: list[str], kinds: list[pa.DataType]) -> thrift.Struct:
     out = pa.BufferOutputStream()
-    schema = pa.schema(zip(names, kinds, strict=True))
-    pq.ParquetWriter(out, schema, version="2.6", writer_engine_version="V2").close()
+    pq.ParquetWriter(out, pa.schema(zip(names, kinds, strict=True))).close()
     return thrift.loads(out.getvalue().to_pybytes()[len(MAGIC) :])
 
 
@@ -196,7 +195,7 @@ class ParquetWriter:
             self.kinds = [_shown(batches[0], place, kind, True).type for place, kind in enumerate(self.kinds)]
         kinds = self.kinds
         self.crew.add(lambda: _encode_group(concatenate(batches), self.names, kinds))
-        while (unread := self.crew.unread) and (len(unread) > self.threads or not unread[0].empty()):
+        while len(self.crew.unread) > self.threads or self.crew.has_result():
             self._store(self.crew.next_result())
 
     def _store(self, group: _Group) -> None:
