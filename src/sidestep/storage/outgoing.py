@@ -6,10 +6,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sidestep.base.schema import Column
-from sidestep.native.kernel import inline_kernel, intrinsic
-from sidestep.native.types import Floats, Ints
+from sidestep.native.intrinsics import floor, to_int
+from sidestep.native.kernel import inline_kernel, intrinsic, kernel
+from sidestep.native.types import Floats, Int32s, Ints
 from sidestep.storage.arrays import NUMBER_TYPE, STRING_TYPE, TEXT_TYPE, as_string, numbers_of
 from sidestep.storage.batching import FEWEST_ROWS_FOR_KERNEL, text_parts
+from sidestep.storage.buffers import allocate
 from sidestep.storage.temporal import DAYS_FROM_1960_TO_1970, SECONDS_IN_DAY, temporal_kind
 
 WORD_ROWS = 64
@@ -108,21 +110,40 @@ def friendly_array(array: pa.Array, nullable: pa.Array | None, kind: pa.DataType
         if (text := checked_string(array) if nullable is None else nullable) is None:
             raise Unfit(place)
         return text
-    return _temporal_array(numbers_of(array), kind, place)
+    return _temporal_array(
+        mark_missing(array) if nullable is None or nullable.offset else nullable, kind, place
+    )
 
 
-def _temporal_array(values: NDArray[np.float64], kind: pa.DataType, place: int) -> pa.Array:
-    present = values == values
-    values = np.where(present, values, 0.0)
-    low, high = temporal_range(kind)
-    if values.min(initial=0) < low or values.max(initial=0) >= high:
+@kernel
+def _count_days(values: Floats, count: int, low: float, high: float, out: Int32s) -> bool:
+    """Whether all fit."""
+    unfit = 0
+    for i in range(count):
+        value = values[i] if values[i] == values[i] else 0.0
+        unfit |= (value < low) | (value >= high)
+        out[i] = to_int(floor(value)) - DAYS_FROM_1960_TO_1970
+    return unfit == 0
+
+
+@kernel
+def _count_ticks(values: Floats, count: int, low: float, high: float, epoch: int, out: Ints) -> bool:
+    unfit = 0
+    for i in range(count):
+        value = values[i] if values[i] == values[i] else 0.0
+        unfit |= (value < low) | (value >= high)
+        # Adding 2**52 rounds to a whole number, ties to even.
+        ticks = (value - floor(value)) * 1e6 + 2.0**52 - 2.0**52
+        out[i] = (to_int(floor(value)) - epoch) * 1_000_000 + to_int(ticks)
+    return unfit == 0
+
+
+def _temporal_array(marked: pa.Array, kind: pa.DataType, place: int) -> pa.Array:
+    rows, stored = len(marked), allocate(len(marked) * kind.byte_width)
+    given = numbers_of(marked), rows, *temporal_range(kind)
+    epoch = DAYS_FROM_1960_TO_1970 * SECONDS_IN_DAY if kind == DATETIME_TYPE else 0
+    if not (
+        _count_days.run(*given, stored) if kind == DATE_TYPE else _count_ticks.run(*given, epoch, stored)
+    ):
         raise Unfit(place)
-    whole = np.floor(values)
-    if kind == DATE_TYPE:
-        stored = pa.py_buffer(whole.astype(np.int32) - np.int32(DAYS_FROM_1960_TO_1970))
-    else:
-        epoch = DAYS_FROM_1960_TO_1970 * SECONDS_IN_DAY if kind == DATETIME_TYPE else 0
-        ticks = np.rint((values - whole) * 1e6).astype(np.int64)
-        stored = pa.py_buffer((whole.astype(np.int64) - epoch) * 10**6 + ticks)
-    bitmap = None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
-    return pa.Array.from_buffers(kind, len(values), [bitmap, stored])
+    return pa.Array.from_buffers(kind, rows, [marked.buffers()[0] if marked.null_count else None, stored])
