@@ -75,3 +75,8 @@ def test_same_rows_in_memory_and_past_it(databases, query, monkeypatch):
         monkeypatch.setattr(f"sidestep.procs.sql.{module}.allowance", lambda _: 900)
     session.submit(f"proc sql; create table spilled as {query}; quit;")
     assert session["spilled"].equals(session["result"])
+    monkeypatch.undo()
+    monkeypatch.setattr(session.env.resources, "batch_rows", 7)
+    monkeypatch.setattr("sidestep.procs.sql.summaries.MOST_CACHED_KEYS", 2)
+    session.submit(f"proc sql; create table sorted as {query}; quit;")
+    assert session["sorted"].equals(session["result"])

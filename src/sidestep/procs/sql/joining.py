@@ -13,8 +13,9 @@ from dataclasses import field
 from sidestep.base.errors import Position, SASError
 from sidestep.base.schema import SortKey
 from sidestep.procs.sql.columns import Columns, first_present
-from sidestep.procs.sql.joins import Inequality, Join, Match
+from sidestep.procs.sql.joins import Inequality, Join, Match, SortedJoin
 from sidestep.procs.sql.operators import Sorted, Stacked, estimate, has, names_of
+from sidestep.procs.sql.spilling import MOST_CACHED_KEYS
 from sidestep.storage.table import Table
 from sidestep.syntax.expressions import Compare, Expression, Name, node
 
@@ -135,6 +136,8 @@ class JoinPlanner:
     def _inner(self, left: Table, right: Table, conditions: list[Expression]) -> Table:
         left, right, match = self._match(left, right, conditions)
         if match.keys and self.ordered and min(estimate(left), estimate(right)) > MOST_HASHED_ROWS:
+            if min(estimate(left), estimate(right)) > 4 * MOST_CACHED_KEYS and not match.test:
+                return SortedJoin(self.env, left, right, match)
             if estimate(right) <= estimate(left):
                 return self._in_key_order(Join(self.env, left, right, match), match)
             left = self._in_key_order(left, match)

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from sidestep.base.schema import Column, SortKey
 from sidestep.environment import Environment
 from sidestep.procs.sql.operators import (
+    BATCH_ROWS,
     Numbered,
     RowIndex,
     Selected,
@@ -33,8 +34,11 @@ from sidestep.procs.sql.operators import (
     whole,
 )
 from sidestep.procs.sql.partners import Partners
+from sidestep.procs.sql.sieve import Sieve
+from sidestep.procs.sql.sorted_index import SortedIndex
 from sidestep.procs.sql.spilling import InOrder, Streamed, allowance, weight
 from sidestep.storage.arrays import number_array, numbers_of
+from sidestep.storage.batching import split
 from sidestep.storage.gather import take
 from sidestep.storage.table import Batch, Batches, Table
 
@@ -130,11 +134,28 @@ class Join(Step):
     def _by_ranges(self, names: list[str], streamed: InOrder, held: InOrder) -> Batches:
         while held.next:
             share = list(held.share(allowance(self.env) // 2))
-            yield from _Run(self, names, share).batches(streamed.through(share[-1] if held.next else None))
+            yield from _Run(self, names, share, True).batches(
+                streamed.through(share[-1] if held.next else None)
+            )
+
+
+class SortedJoin(Join):
+    """An inner join of large tables, in the order of its keys. Sorting first spares it a hash index."""
+
+    def produce(self, names: list[str]) -> Batches:
+        (streamed_names, held_names), spread = self.inputs(names), self.env.resources.map
+        sieve = Sieve(len(self.match.keys), estimate(self.held))
+        held = self._in_key_order(self.held, held_names, map(sieve.noted, read(self.held, held_names)))
+        sifted = spread(sieve.sifted, split(read(self.streamed, streamed_names), 4 * BATCH_ROWS))
+        streamed = self._in_key_order(self.streamed, streamed_names, sifted)
+        yield from self._by_ranges(names, streamed, held)
 
 
 class _Run:
-    def __init__(self, join: Join, names: list[str], held_batches: Iterable[Batch]) -> None:
+    def __init__(
+        self, join: Join, names: list[str], held_batches: Iterable[Batch], is_sorted: bool = False
+    ) -> None:
+        """`is_sorted` says that both sides come in the order of their keys."""
         self.join = join
         self.names = names
         match = join.match
@@ -143,10 +164,14 @@ class _Run:
         self.held_rows = held.rows
         self.held = dict(zip(held_names, held.columns, strict=True))
         self.used = np.zeros(held.rows + 1 if join.keeps == 2 else 0, bool)
-        self.index = RowIndex(join.env, [column_of(join.held, key) for _, key in match.keys])
-        codes = np.concatenate(
-            [np.empty(0, np.int32), *(c for _, c in self.index.add(pieces(join.env, held)))]
-        )
+        self.index: RowIndex | SortedIndex
+        if is_sorted:
+            self.index = SortedIndex(held.columns[: len(match.keys)])
+            codes = self.index.codes
+        else:
+            self.index = RowIndex(join.env, [column_of(join.held, key) for _, key in match.keys])
+            added = self.index.add(pieces(join.env, held))
+            codes = np.concatenate([np.empty(0, np.int32), *(codes for _, codes in added)])
         self.partners = None if self.index.count == held.rows else Partners(codes, self.index.count)
 
     def batches(self, source: Batches) -> Batches:

@@ -1,4 +1,4 @@
-"""What grouping and joining do when their keys outgrow memory: sort, and take a range of keys at a time."""
+"""Grouping and joining for keys that outgrow memory or cache: sort, and take a range of keys at a time."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from sidestep.storage.table import Batch, Batches
 
 INDEX_BYTES = 64
 """About what one key takes in a hash index."""
+ROWS_TRIED = 512
 LEAST_ALLOWANCE = 16 << 20
+MOST_CACHED_KEYS = 1 << 18
+"""A hash index of more is far from the processor's cache, and sorting can be quicker."""
 
 
 def allowance(env: Environment) -> int:
@@ -69,14 +72,21 @@ class InOrder:
     def through(self, fence: Batch | None) -> Batches:
         """The rows whose keys are not after that of the last row of `fence`. With no fence, all rows."""
         while batch := self.next:
-            rows = batch.rows
-            if fence:
-                limit = take_batch(fence.select(range(self.width)), np.full(rows, fence.rows - 1))
-                rows = int(
-                    np.count_nonzero(compare_rows(batch.columns[: self.width], limit.columns) != AFTER)
-                )
+            rows = self._rows_through(batch, fence) if fence else batch.rows
             self.next = batch.slice(rows, batch.rows) if rows < batch.rows else next(self.batches, None)
             if rows:
                 yield batch.slice(0, rows)
             if rows < batch.rows:
                 return
+
+    def _rows_through(self, batch: Batch, fence: Batch) -> int:
+        """Each round of the search tries many rows, since a call costs more than they do."""
+        low, high, keys = 0, batch.rows, fence.select(range(self.width))
+        while low < high:
+            step = -(-(high - low) // ROWS_TRIED)
+            rows = np.arange(low, high, step)
+            tried = take_batch(batch.select(range(self.width)), rows)
+            limit = take_batch(keys, np.full(len(rows), fence.rows - 1))
+            passed = int(np.count_nonzero(compare_rows(tried.columns, limit.columns) != AFTER))
+            low, high = max(low, low + (passed - 1) * step + 1), min(high, low + passed * step)
+        return low

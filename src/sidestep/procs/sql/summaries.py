@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ from sidestep.procs.common.columns import Numbers, cleaned, is_text, take_or_mis
 from sidestep.procs.common.keys import Codes, KeyIndex, first_rows, grown, joined
 from sidestep.procs.common.moments import FROM_SUMS, Accumulator, Method
 from sidestep.procs.sql.operators import RowIndex, Sorted, Step, column_of, estimate, pieces, read
-from sidestep.procs.sql.spilling import INDEX_BYTES, InOrder, allowance
+from sidestep.procs.sql.sorted_index import SortedIndex
+from sidestep.procs.sql.spilling import INDEX_BYTES, MOST_CACHED_KEYS, InOrder, allowance
 from sidestep.storage.arrays import number_array, numbers_of
-from sidestep.storage.batching import text_parts
+from sidestep.storage.batching import concatenate, split, text_parts
 from sidestep.storage.gather import take, take_batch
 from sidestep.storage.memory import MemoryTable
 from sidestep.storage.spool import Spool
@@ -35,6 +37,8 @@ STATISTICS = {
 """The summary functions, with the names that PROC MEANS has for them."""
 SIGNS = {"MIN": -1.0, "MAX": 1.0}
 TAKE_TEXT = ("COUNT", "N", "FREQ", "NMISS", "MIN", "MAX")
+PIECE_ROWS = 1 << 20
+TRIED_PART = 16
 
 
 @kernel
@@ -207,13 +211,13 @@ class _Tally:
 
     def add(self, batches: Iterable[Batch]) -> None:
         """The batches hold the `inputs`."""
-        for batch, codes in self.index.add(batches):
-            self._add(batch, codes)
+        for batch, codes in self.index.add(split(batches, PIECE_ROWS)):
+            self._add(batch, codes, self.index.count)
 
-    def _add(self, batch: Batch, codes: Codes) -> None:
+    def _add(self, batch: Batch, codes: Codes, groups: int) -> None:
         arrays = dict(zip(self.inputs, batch.columns, strict=True))
         for state in self.states.values():
-            state.add(codes, state.argument and arrays[state.argument], self.index.count)
+            state.add(codes, state.argument and arrays[state.argument], groups)
 
     def is_full(self) -> bool:
         size = 2 * self.index.key_bytes + self.index.count * INDEX_BYTES * (len(self.keys) + len(self.states))
@@ -227,12 +231,20 @@ class _Tally:
         """Add the rows of groups that are there, and give the others."""
         for batch in batches:
             codes = self.index.find(batch)
-            self._add(take_batch(batch, np.flatnonzero(codes >= 0)), codes[codes >= 0])
+            self._add(take_batch(batch, np.flatnonzero(codes >= 0)), codes[codes >= 0], self.index.count)
             yield take_batch(batch, np.flatnonzero(codes < 0))
 
+    def results_in_order(self, batch: Batch, names: list[str]) -> Batches:
+        """Those of these rows alone, which are sorted by their keys."""
+        index = SortedIndex(batch.columns[: len(self.keys)])
+        self._add(batch, index.codes, index.count)
+        return self._results(index.keys, index.count, names)
+
     def results(self, names: list[str]) -> Batches:
-        groups = self.index.count if self.keys else 1
-        arrays = dict(zip((key.name for key in self.keys), self.index.keys(), strict=True))
+        return self._results(self.index.keys(), self.index.count if self.keys else 1, names)
+
+    def _results(self, keys: Sequence[pa.Array], groups: int, names: list[str]) -> Batches:
+        arrays = dict(zip((key.name for key in self.keys), keys, strict=True))
         for each in self.aggregates:
             arrays[each.result.name] = self.states[each.state].result(each.function, groups)
         return pieces(self.env, Batch(groups, [arrays[name] for name in names]))
@@ -263,7 +275,11 @@ class Grouped(Step):
         if self.seeds:
             for _ in tally.index.add(read(self.seeds, [key.name for key in self.keys])):
                 pass
-        with closing(read(self.source, [column.name for column in tally.inputs])) as batches:
+        with closing(read(self.source, [column.name for column in tally.inputs])) as whole_batches:
+            is_sparse, batches = self._has_small_groups(tally, whole_batches)
+            if is_sparse:
+                yield from self._by_sorting(tally, batches, names)
+                return
             tally.add(tally.while_there_is_room(batches))
             rest = InOrder((), 0)
             if tally.is_full():
@@ -273,3 +289,29 @@ class Grouped(Step):
             tally = _Tally(self.env, self.keys, aggregates)
             tally.add(rest.share(allowance(self.env) // 2))
             yield from tally.results(names)
+
+    def _has_small_groups(self, tally: _Tally, batches: Iterator[Batch]) -> tuple[bool, Iterator[Batch]]:
+        """Whether most of the first rows bring a new key, and all fit in memory. Also gives all the rows."""
+        rows, tried, seen = estimate(self.source), list[Batch](), 0
+        enough = max(MOST_CACHED_KEYS, rows // TRIED_PART)
+        size = rows * sum(8 + column.length * column.is_text for column in tally.inputs)
+        if not self.keys or self.seeds or rows < 4 * enough or size > allowance(self.env):
+            return False, batches
+        index = KeyIndex([key.is_text for key in self.keys], False)
+        for batch in batches:
+            tried.append(batch)
+            for piece in pieces(self.env, batch):
+                index.add(piece.columns[: len(self.keys)])
+                seen += piece.rows
+                if index.count >= enough or 2 * index.count < seen:
+                    return index.count >= enough, chain(tried, batches)
+        return False, iter(tried)
+
+    def _by_sorting(self, model: _Tally, batches: Iterable[Batch], names: list[str]) -> Batches:
+        def summed(share: list[Batch]) -> list[Batch]:
+            tally = _Tally(self.env, self.keys, model.aggregates)
+            return list(tally.results_in_order(concatenate(share), names))
+
+        rows = InOrder.sorting(self.env, model.inputs, batches, len(self.keys))
+        for results in self.env.resources.map(summed, iter(lambda: list(rows.share(0)), [])):
+            yield from results
