@@ -11,16 +11,19 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sidestep.native.intrinsics import unlikely
+from sidestep.native.intrinsics import prefetch, unlikely
 from sidestep.native.kernel import inline_kernel, kernel
 from sidestep.native.types import Floats, Int32s, Ints
 from sidestep.procs.common.columns import Numbers, Places, cleaned
-from sidestep.procs.common.keys import grown
+from sidestep.procs.common.keys import ROWS_AHEAD, Codes, grown
+from sidestep.storage.buffers import empty
 
 COUNT, SUM, MISSED, SHIFT, FIRST, SECOND, LOW, HIGH, SQUARES, WEIGHT = range(10)
 SLOTS, SUM_SLOTS = 10, 3
+CACHED_BYTES = 1 << 20
+BLOCK_BITS = 10
+"""Threads that share the groups take them in blocks."""
 
 
 @inline_kernel
@@ -33,20 +36,33 @@ def _add(group: Floats, value: float, count: float, weight: float) -> None:
     group[FIRST] += weight * distance
     group[SECOND] += weight * distance * distance
     group[SQUARES] += weight * value * value
-    if unlikely(value < group[LOW]):
-        group[LOW] = value
-    if unlikely(value > group[HIGH]):
-        group[HIGH] = value
+    low, high = group[LOW], group[HIGH]
+    group[LOW], group[HIGH] = value if value < low else low, value if value > high else high
 
 
 @kernel
-def _add_plain(state: Floats, rows: int, codes: Int32s, values: Floats) -> None:
+def _add_plain(state: Floats, rows: int, codes: Int32s, values: Floats, fetches: bool) -> None:
     for row in range(rows):
+        if fetches and row + ROWS_AHEAD < rows:
+            prefetch(state + SLOTS * codes[row + ROWS_AHEAD])
+            prefetch(state + (SLOTS * codes[row + ROWS_AHEAD] + SQUARES))
         group, value = state + SLOTS * codes[row], values[row]
         if value == value:
             _add(group, value, 1.0, 1.0)
         else:
             group[MISSED] += 1
+
+
+@kernel
+def _keep_share(
+    rows: int, codes: Int32s, values: Floats, mask: int, share: int, kept: Int32s, out: Floats
+) -> int:
+    count = 0
+    for row in range(rows):
+        code = codes[row]
+        kept[count], out[count] = code, values[row]
+        count += code >> BLOCK_BITS & mask == share
+    return count
 
 
 @kernel
@@ -84,8 +100,10 @@ def _add_spread(group: Floats, rows: int, values: Floats) -> None:
 
 
 @kernel
-def _add_sums(state: Floats, rows: int, codes: Int32s, values: Floats) -> None:
+def _add_sums(state: Floats, rows: int, codes: Int32s, values: Floats, fetches: bool) -> None:
     for row in range(rows):
+        if fetches and row + ROWS_AHEAD < rows:
+            prefetch(state + SUM_SLOTS * codes[row + ROWS_AHEAD])
         group, value = state + SUM_SLOTS * codes[row], values[row]
         known = value == value
         group[COUNT] += 1.0 if known else 0.0
@@ -138,21 +156,34 @@ class Accumulator:
     def add(
         self,
         groups: int,
-        codes: NDArray[np.int32],
+        codes: Codes,
         values: Numbers,
         counts: Numbers | None,
         weights: Numbers | None,
     ) -> None:
         """A row whose count or weight is missing is left out."""
-        self.state = cast(Numbers, grown(self.state, groups))
+        self.make_room(groups)
         if counts is None and weights is None:
             (_add_plain if self.state.shape[1] == SLOTS else _add_sums).run(
-                self.state, len(codes), codes, values
+                self.state, len(codes), codes, values, self.is_large(groups)
             )
         else:
             self.is_weighted = True
             factors = [np.ones(len(codes)) if given is None else given for given in (counts, weights)]
             _add_weighted.run(self.state, len(codes), codes, values, *factors)
+
+    def is_large(self, groups: int) -> bool:
+        """Whether the sums outgrow a core's cache."""
+        return bool(8 * self.state.shape[1] * groups > CACHED_BYTES)
+
+    def add_share(self, groups: int, codes: Codes, values: Numbers, shares: int, share: int) -> None:
+        """`add` for plain values of some of the groups, which have room. `shares` is a power of two."""
+        kept, out = empty(len(codes), np.int32), empty(len(codes), np.float64)
+        count = _keep_share.run(len(codes), codes, values, shares - 1, share, kept, out)
+        self.add(groups, kept[:count], out[:count], None, None)
+
+    def make_room(self, groups: int) -> None:
+        self.state = cast(Numbers, grown(self.state, groups))
 
     def halves(self, values: Numbers) -> list[Callable[[], None]]:
         """`add` for plain values of the only group, as two tasks that may run at once."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +12,19 @@ from numpy.typing import NDArray
 from sidestep.base.lazy import lazy
 from sidestep.base.resources import Resources
 from sidestep.base.values import MISSING
-from sidestep.native.kernel import kernel
+from sidestep.native.intrinsics import multiply_high_unsigned
+from sidestep.native.kernel import inline_kernel, kernel
 from sidestep.native.types import Floats, Int32s, Ints
 from sidestep.procs.common.columns import Numbers, Places, cleaned, group_numbers, offsets_of
+from sidestep.procs.common.keys import SPREAD
 from sidestep.procs.common.moments import Method, Moments
 from sidestep.storage.buffers import empty
 
 SHORT_GROUP = 48
 ROWS_PER_TASK = 1 << 19
 FUZZ = 1e-12
+MOST_SELECTIONS = 5
+"""Sorting costs about as much as finding so many percentiles without it."""
 
 
 @kernel
@@ -42,6 +47,50 @@ def _sort_short_groups(values: Floats, groups: int, offsets: Ints) -> None:
                     values[place] = values[place - 1]
                     place -= 1
                 values[place] = value
+
+
+@inline_kernel
+def _move_forward(values: Floats, start: int, stop: int, pivot: float, with_equal: bool) -> int:
+    """Puts the values below the pivot first, without a branch. Gives where they end."""
+    for i in range(start, stop):
+        value = values[i]
+        values[i] = values[start]
+        values[start] = value
+        start += value <= pivot if with_equal else value < pivot
+    return start
+
+
+@inline_kernel
+def _select(values: Floats, start: int, stop: int, place: int) -> None:
+    """Puts at `place` the value that sorting would, with none greater before it and none less after."""
+    seed = stop
+    while stop - start > 1:
+        seed = seed * SPREAD + 1
+        a = values[start + multiply_high_unsigned(seed, stop - start)]
+        b = values[start + multiply_high_unsigned(seed * SPREAD, stop - start)]
+        c = values[start + stop >> 1]
+        pivot = max(min(a, b), min(max(a, b), c))
+        edge = _move_forward(values, start, stop, pivot, False)
+        if edge == start:
+            edge = _move_forward(values, start, stop, pivot, True)
+            if place < edge:
+                return
+        start, stop = (start, edge) if place < edge else (edge, stop)
+
+
+@kernel
+def _select_pairs(values: Floats, groups: int, offsets: Ints, places: Ints) -> None:
+    """As `_select`, for a place in each group and for the one after it."""
+    for group in range(groups):
+        place, stop = places[group], offsets[group + 1]
+        _select(values, offsets[group], stop, place)
+        after = place + 1
+        if after < stop:
+            least, value = after, values[after]
+            for i in range(after, stop):
+                if values[i] < value:
+                    least, value = i, values[i]
+            values[least], values[after] = values[after], value
 
 
 @kernel
@@ -81,8 +130,11 @@ class Ordered:
     def __init__(
         self, values: Numbers, offsets: Places, counts: Numbers | None = None, weights: Numbers | None = None
     ) -> None:
-        self.values, self.offsets, self.counts, self.weights = values, offsets, counts, weights
+        self._values, self.offsets, self.counts, self.weights = values, offsets, counts, weights
         self.groups = len(offsets) - 1
+        self._sorters: Resources | None = None
+        """Set while the values are not yet in order."""
+        self._selections = 0
 
     @staticmethod
     def plain(
@@ -96,15 +148,27 @@ class Ordered:
         values, ends = empty(int(offsets[-1]), np.float64), offsets.copy()
         for codes, numbers in parts:
             _scatter.run(values, ends, targets, len(codes), codes, numbers)
+        ordered = Ordered(values, offsets)
+        ordered._sorters = resources
+        return ordered
 
-        def sort(bounds: Places) -> None:
-            _sort_short_groups.run(values, len(bounds) - 1, bounds)
+    def _for_groups(self, resources: Resources, work: Callable[[int, Places], object]) -> None:
+        """`work` gets the first of some groups, and their offsets."""
+        starts = np.searchsorted(self.offsets, np.arange(0, len(self._values), ROWS_PER_TASK))
+        cuts = pairwise(sorted({*starts.tolist(), self.groups}))
+        list(resources.map(lambda cut: work(cut[0], self.offsets[cut[0] : cut[1] + 1]), cuts))
+
+    @lazy
+    def values(self) -> Numbers:
+        def sort(_: int, bounds: Places) -> None:
+            _sort_short_groups.run(self._values, len(bounds) - 1, bounds)
             for group in np.flatnonzero(np.diff(bounds) > SHORT_GROUP).tolist():
-                values[bounds[group] : bounds[group + 1]].sort()
+                self._values[bounds[group] : bounds[group + 1]].sort()
 
-        cuts = np.unique([*np.searchsorted(offsets, np.arange(0, len(values), ROWS_PER_TASK)), len(sizes)])
-        list(resources.map(sort, (offsets[cuts[i] : cuts[i + 1] + 1] for i in range(len(cuts) - 1))))
-        return Ordered(values, offsets)
+        if self._sorters:
+            self._for_groups(self._sorters, sort)
+            self._sorters = None
+        return self._values
 
     @staticmethod
     def weighted(
@@ -130,16 +194,32 @@ class Ordered:
     def sizes(self) -> Numbers:
         return np.diff(self.offsets if self.counts is None else self._passed[self.offsets]).astype(np.float64)
 
-    def nth(self, ranks: Any) -> Numbers:
-        """Each group's value at this rank, counted from 1; a rank out of range gives the nearest end."""
-        if not len(self.values):
-            return np.full(self.groups, MISSING)
+    def _places(self, ranks: Any) -> Places:
         before = np.clip(ranks, 1, np.maximum(self.sizes, 1)) - 1
         if self.counts is None:
-            places = self.offsets[:-1] + before.astype(np.int64)
-        else:
-            places = np.searchsorted(self._passed, self._passed[self.offsets[:-1]] + before, "right") - 1
-        return np.where(self.sizes > 0, self.values[np.minimum(places, len(self.values) - 1)], MISSING)
+            return cast(Places, self.offsets[:-1] + before.astype(np.int64))
+        return np.searchsorted(self._passed, self._passed[self.offsets[:-1]] + before, "right") - 1
+
+    def _at(self, values: Numbers, places: Places) -> Numbers:
+        if not len(values):
+            return np.full(self.groups, MISSING)
+        return np.where(self.sizes > 0, values[np.minimum(places, len(values) - 1)], MISSING)
+
+    def nth(self, ranks: Any) -> Numbers:
+        """Each group's value at this rank, counted from 1; a rank out of range gives the nearest end."""
+        return self._at(self.values, self._places(ranks))
+
+    def _neighbours(self, ranks: Numbers) -> tuple[Numbers, Numbers]:
+        """As `nth`, for a rank and the next. A few of these need no sorting."""
+        self._selections += 1
+        if not self._sorters or self._selections > MOST_SELECTIONS:
+            return self.nth(ranks), self.nth(ranks + 1)
+        values, places = self._values, self._places(ranks)
+        self._for_groups(
+            self._sorters,
+            lambda first, bounds: _select_pairs.run(values, len(bounds) - 1, bounds, places[first:]),
+        )
+        return self._at(values, places), self._at(values, self._places(ranks + 1))
 
     def percentile(self, percent: float, definition: int) -> Numbers:
         if percent in (0, 100):
@@ -152,7 +232,7 @@ class Ordered:
         position = (self.sizes + (definition == 4)) * percent / 100
         whole = np.floor(position * (1 + FUZZ * 1e-3))
         part = np.where(position - whole > FUZZ * 1e-3 * position, position - whole, 0)
-        low, high = self.nth(whole), self.nth(whole + 1)
+        low, high = self._neighbours(whole)
         if definition == 5:
             return np.where(part == 0, (low + high) / 2, high)
         if definition == 3:

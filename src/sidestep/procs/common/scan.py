@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 PIECE_ROWS = 1 << 18
 ROWS_WORTH_A_THREAD = 1 << 15
+MOST_SHARES = 8
 
 
 class Measure(NamedTuple):
@@ -127,6 +128,8 @@ class Tally:
         self.index = KeyIndex([False] * self.has_groups + kinds) if kinds else None
         self.is_whole = not (source.by or request.classes or counting)
         self.cells = 0
+        self.shares = 1
+        """Among how many threads each measure's groups are divided."""
         self.used: Places = np.zeros(0, np.int64)
         self.totals: Numbers = np.zeros(0)
         self.accumulators = [
@@ -152,6 +155,11 @@ class Tally:
 
     def add(self, lanes: Lanes, lane: int, columns: dict[int, pa.Array], codes: Codes, cells: int) -> None:
         self.cells = cells
+        if self.shares == 1 and any(each.is_large(cells) for each in self.accumulators):
+            spare = min(lanes.threads // len(self.accumulators), MOST_SHARES)
+            if spare > 1:
+                lanes.wait()  # From here on, a group's values go to another lane.
+                self.shares = 1 << spare.bit_length() - 1
         counts = self.counting.rule(numbers_of(columns[self.counting.place])) if self.counting else None
         if not self._counts_by_measure:
             lanes.run(lane, len(codes), partial(self._count, cells, codes, counts))
@@ -159,8 +167,18 @@ class Tally:
             values, weights = numbers_of(columns[measure.place]), None
             if measure.weight is not None:
                 weights = usable_weights(numbers_of(columns[measure.weight]), self.only_positive)
-            add = partial(accumulator.add, cells, codes, values, counts, weights)
-            for task in accumulator.halves(values) if self.is_whole and weights is None else [add]:
+            tasks: Sequence[Callable[[], None]] = [
+                partial(accumulator.add, cells, codes, values, counts, weights)
+            ]
+            if self.is_whole and weights is None:
+                tasks = accumulator.halves(values)
+            elif self.shares > 1 and counts is None and weights is None:
+                if cells > len(accumulator.state):
+                    lanes.wait()
+                    accumulator.make_room(cells)
+                add = partial(accumulator.add_share, cells, codes, values, self.shares)
+                tasks = [partial(add, share) for share in range(self.shares)]
+            for task in tasks:
                 lanes.run(lane := lane + 1, len(codes), task)
         for place, parts in self.kept.items():
             parts.append(columns[place])
