@@ -1,5 +1,7 @@
 """PROC IMPORT and EXPORT. Workbooks are made and checked with openpyxl."""
 
+import csv
+import io
 import random
 from datetime import date, datetime, time
 from pathlib import Path
@@ -9,6 +11,7 @@ import pytest
 
 from sidestep import SASError
 
+PIECES = ['"', ",", " ", "\n", "word"]
 CLEAN = 'id,Full name,2nd\n1,"Lee, Ann",2.5\n2,Zoë,\n'
 EXPECTED = {"id": [1, 2], "Full_name": ["Lee, Ann", "Zoë"], "_2nd": [2.5, None]}
 
@@ -189,3 +192,12 @@ def test_lines_whose_fields_only_add_up(session):
         [None, 5, 8, 0],
         [None, 6, None, None],
     ]
+
+
+@pytest.mark.parametrize("block_bytes", [63, 1000])
+def test_quoted_files_against_python(session, block_bytes, monkeypatch):
+    monkeypatch.setattr("sidestep.procs.common.delimited.BLOCK_BYTES", block_bytes)
+    r, content = random.Random(2), io.StringIO()
+    texts = [[f"x{''.join(r.choices(PIECES, k=r.randrange(40)))}y" for _ in range(200)] for _ in "ab"]
+    csv.writer(content).writerows([("a", "b"), *zip(*texts, strict=True)])
+    assert imported(session, content.getvalue())[0] == dict(zip("ab", texts, strict=True))

@@ -20,7 +20,7 @@ from sidestep.base.errors import SASError
 from sidestep.base.values import decode, encode
 from sidestep.environment import Environment
 from sidestep.procs.common.columns import missing_array
-from sidestep.procs.common.fields import plain_columns
+from sidestep.procs.common.fields import has_spaced_quote, plain_columns, whole_records
 from sidestep.procs.common.keys import joined
 from sidestep.storage.arrays import TEXT_TYPE, text_array
 from sidestep.storage.batching import longest_text, text_parts
@@ -74,9 +74,6 @@ class DelimitedText:
         mark = re.escape(delimiter.encode())
         blanks = b"" if delimiter == " " else b" *"
         self._field = re.compile(b"((?:%s%s)?[^%s\r\n]*)(%s|\r\n|\r|\n)" % (blanks, QUOTED, mark, mark))
-        # A quotation mark within a value, as in 5" pipe, is a plain character.
-        plain = b'(?<=[^%s\r\n])(?<!%s )"' % (mark, mark)
-        self._records = re.compile(b'(?:(?:[^"\r\n]++|%s|%s)*+[\r\n])*+' % (plain, QUOTED))
 
     def read(self, file: IO[bytes], codec: str, has_names: bool, first_row: int) -> None:
         blocks = self._blocks(_as_utf8(file, codec, self.name))
@@ -111,14 +108,10 @@ class DelimitedText:
             rest += chunk
             # A carriage return may yet be followed by its line feed.
             stop = len(rest) - bool(chunk and rest.endswith(b"\r"))
-            end = max(rest.rfind(b"\n", 0, stop), rest.rfind(b"\r", 0, stop)) + 1
-            if b'"' in rest and (match := self._records.match(rest, 0, end)):
-                end = match.end()
+            end, feeds, returns = whole_records.run(rest, stop, ord(self.delimiter))
             if end:
                 block, rest = rest[:end], rest[end:]
-                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) or block.count(
-                    b"\r"
-                )
+                line += feeds or returns
                 yield block
             if len(rest) > LONGEST_RECORD:
                 break
@@ -148,7 +141,7 @@ class DelimitedText:
     def _split(self, block: bytes) -> Batch:
         if columns := plain_columns(block, ord(self.delimiter), self.usual_width):
             return Batch(len(columns[0]), columns)
-        is_spaced = self.delimiter != " " and b'"' in block and self.delimiter.encode() + b' "' in block
+        is_spaced = self.delimiter != " " and has_spaced_quote.run(block, len(block), ord(self.delimiter))
         arrays = (None if is_spaced else self._regular(block)) or self._ragged(block)
         return Batch(len(arrays[0]), list(map(_trimmed, arrays)))
 

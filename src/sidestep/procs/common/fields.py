@@ -1,10 +1,10 @@
-"""Splits plain delimited text, several times as fast as pyarrow's general reader."""
+"""Finds the records of delimited text, and splits plain ones faster than pyarrow's general reader."""
 
 import numpy as np
 import pyarrow as pa
 
 from sidestep.native.intrinsics import copy, count_ones, fill, stack, trailing_zeros, unlikely
-from sidestep.native.kernel import kernel
+from sidestep.native.kernel import inline_kernel, kernel
 from sidestep.native.types import Bytes, Int32s, Ints
 from sidestep.native.values import BLANK, SLACK_BYTES, copy_over
 from sidestep.native.words import matches_in_64
@@ -15,16 +15,58 @@ FEED, RETURN, QUOTE = 10, 13, 34
 UNROLLED = 12
 
 
+@inline_kernel
+def _whole_64(data: Bytes, left: int, delimiter: int, spare: Bytes) -> Bytes:
+    """The next 64 bytes, with letters after the last."""
+    if left >= 64:
+        return data
+    fill(spare, ord("a") + (delimiter == ord("a")), 64)
+    copy(spare, data, left)
+    return spare
+
+
+@kernel
+def whole_records(data: Bytes, size: int, delimiter: int) -> tuple[int, int, int]:
+    """The size of those that have their line end, and how many line feeds and carriage returns they hold.
+
+    A quotation mark within a value, as in 5" pipe, is a plain character.
+    """
+    end, feeds, returns, all_feeds, all_returns = 0, 0, 0, 0, 0
+    is_quoted, closed, spare = False, -1, stack(64)
+    for start in range(0, size, 64):
+        part = _whole_64(data + start, size - start, delimiter, spare)
+        mask = matches_in_64(part, QUOTE) | matches_in_64(part, FEED) | matches_in_64(part, RETURN)
+        while mask:
+            at, mask = start + trailing_zeros(mask), mask & mask - 1
+            if data[at] != QUOTE:
+                all_feeds += data[at] == FEED
+                all_returns += data[at] == RETURN
+                if not is_quoted:
+                    end, feeds, returns = at + 1, all_feeds, all_returns
+            elif is_quoted:
+                is_quoted, closed = False, at + 1
+            elif at == end or at == closed or data[at - 1] == delimiter:
+                is_quoted = True
+            else:
+                is_quoted = at > 1 and data[at - 1] == BLANK and data[at - 2] == delimiter
+    return end, feeds, returns
+
+
+@kernel
+def has_spaced_quote(data: Bytes, size: int, delimiter: int) -> bool:
+    """Whether a blank stands between a delimiter and a quotation mark."""
+    found = False
+    for at in range(size - 2):
+        found |= (data[at] == delimiter & 0xFF) & (data[at + 1] == BLANK) & (data[at + 2] == QUOTE)
+    return found
+
+
 @kernel
 def _find_ends(data: Bytes, size: int, delimiter: int, ends: Int32s) -> tuple[int, int, int]:
     """Notes where each field ends. Gives how many fields, line feeds and carriage returns there are."""
     fields, feeds, returns, last = 0, 0, 0, stack(64)
     for start in range(0, size, 64):
-        part = data + start
-        if size - start < 64:
-            fill(last, ord("a") + (delimiter == ord("a")), 64)
-            copy(last, part, size - start)
-            part = last
+        part = _whole_64(data + start, size - start, delimiter, last)
         lines = matches_in_64(part, FEED)
         mask, found = lines | matches_in_64(part, delimiter), ends + fields
         fields, feeds = fields + count_ones(mask), feeds + count_ones(lines)
