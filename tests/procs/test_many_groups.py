@@ -34,7 +34,15 @@ def test_shared_groups_keep_the_bits_of_one_thread(threads, monkeypatch):
     assert found.equals(summary(1, {"g": groups, "x": values}, "n=n sum=t min=low std=s"))
 
 
-@pytest.mark.parametrize("percents", [[50], [1, 99, 25], [5, 10, 20, 40, 60, 75, 90]])
+@pytest.mark.parametrize(
+    "percents",
+    [
+        [50],
+        [1, 99, 25],
+        [50, 5, 10, 90, 20, 40, 30, 75, 60],
+        [1, 5, 10, 20, 25, 30, 40, 50, 60, 70, 75, 80, 90, 95],
+    ],
+)
 def test_percentiles_of_groups_of_all_shapes(percents, monkeypatch):
     monkeypatch.setattr(quantiles, "ROWS_PER_TASK", 500)
     if len(percents) <= quantiles.MOST_SELECTIONS:

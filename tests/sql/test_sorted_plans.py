@@ -12,7 +12,7 @@ import sidestep
 from sidestep.procs.sql import joins, summaries
 
 ROWS = 3000
-KEYS = [("k",), ("s",), ("s", "h"), ("h", "k", "s")]
+KEYS = [("w",), ("k",), ("s",), ("s", "h"), ("h", "k", "s")]
 
 
 def table(seed, shift):
@@ -22,6 +22,7 @@ def table(seed, shift):
         {
             "k": code and (code - 2000) / 4 * chance.choice([1, -1]),
             "s": "" if code is None else str(code) * (1 + code % 5),
+            "w": code or 0,
             "h": row % 2,
             "x": chance.random() * 10.0 ** chance.randrange(12),
         }
@@ -46,7 +47,10 @@ def session(request, monkeypatch):
 @pytest.mark.parametrize("names", KEYS)
 @pytest.mark.parametrize(("shift", "where"), [(1000, ""), (10**6, "and b.s ^= ''"), (0, "and b.x < 0")])
 def test_pairs_come_by_key_and_then_by_row(session, monkeypatch, names, shift, where):
-    monkeypatch.delattr(joins.Join, "produce")
+    if names == ("w",):
+        monkeypatch.delattr(joins.SortedJoin, "_merged")
+    elif where != "and b.x < 0":
+        monkeypatch.delattr(joins.Join, "produce")
     left, right, partners = table(1, 0), table(2, shift), defaultdict(list)
     session["a"], session["b"] = pa.Table.from_pylist(left), pa.Table.from_pylist(right)
     on = " and ".join(f"a.{name} = b.{name}" for name in names)

@@ -295,6 +295,11 @@ class KeyIndex:
         self._pairs = [_Numbering() for _ in is_text[1:]]
         self._keys: list[list[pa.Array]] | None = [[] for _ in is_text] if keeps_keys else None
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether all keys so far are small whole numbers, which need no hashing."""
+        return not any(each.counts[1] for each in (*self._columns, *self._pairs))
+
     def _code(self, arrays: Sequence[pa.Array], adding: bool) -> Codes:
         if not len(arrays[0]):
             return np.empty(0, np.int32)

@@ -23,8 +23,8 @@ from sidestep.storage.buffers import empty
 SHORT_GROUP = 48
 ROWS_PER_TASK = 1 << 19
 FUZZ = 1e-12
-MOST_SELECTIONS = 5
-"""Sorting costs about as much as finding so many percentiles without it."""
+MOST_SELECTIONS = 12
+"""For more percentiles than this, the values are sorted."""
 
 
 @kernel
@@ -79,11 +79,11 @@ def _select(values: Floats, start: int, stop: int, place: int) -> None:
 
 
 @kernel
-def _select_pairs(values: Floats, groups: int, offsets: Ints, places: Ints) -> None:
+def _select_pairs(values: Floats, groups: int, starts: Ints, stops: Ints, places: Ints) -> None:
     """As `_select`, for a place in each group and for the one after it."""
     for group in range(groups):
-        place, stop = places[group], offsets[group + 1]
-        _select(values, offsets[group], stop, place)
+        place, stop = places[group], stops[group]
+        _select(values, starts[group], stop, place)
         after = place + 1
         if after < stop:
             least, value = after, values[after]
@@ -134,7 +134,8 @@ class Ordered:
         self.groups = len(offsets) - 1
         self._sorters: Resources | None = None
         """Set while the values are not yet in order."""
-        self._selections = 0
+        self._cuts: list[Places] = []
+        """Places in each group that have no greater value before them than after."""
 
     @staticmethod
     def plain(
@@ -198,7 +199,9 @@ class Ordered:
         before = np.clip(ranks, 1, np.maximum(self.sizes, 1)) - 1
         if self.counts is None:
             return cast(Places, self.offsets[:-1] + before.astype(np.int64))
-        return np.searchsorted(self._passed, self._passed[self.offsets[:-1]] + before, "right") - 1
+        return cast(
+            Places, np.searchsorted(self._passed, self._passed[self.offsets[:-1]] + before, "right") - 1
+        )
 
     def _at(self, values: Numbers, places: Places) -> Numbers:
         if not len(values):
@@ -211,14 +214,19 @@ class Ordered:
 
     def _neighbours(self, ranks: Numbers) -> tuple[Numbers, Numbers]:
         """As `nth`, for a rank and the next. A few of these need no sorting."""
-        self._selections += 1
-        if not self._sorters or self._selections > MOST_SELECTIONS:
+        has_long_groups = len(self._values) > SHORT_GROUP * self.groups
+        if not (self._sorters and has_long_groups) or len(self._cuts) == MOST_SELECTIONS:
             return self.nth(ranks), self.nth(ranks + 1)
-        values, places = self._values, self._places(ranks)
-        self._for_groups(
-            self._sorters,
-            lambda first, bounds: _select_pairs.run(values, len(bounds) - 1, bounds, places[first:]),
-        )
+        values, places, starts, stops = self._values, self._places(ranks), self.offsets[:-1], self.offsets[1:]
+        for cuts in self._cuts:
+            starts = np.where(cuts <= places, np.maximum(starts, cuts), starts)
+            stops = np.where(cuts > places + 1, np.minimum(stops, cuts), stops)
+        self._cuts.append(places)
+
+        def select(first: int, bounds: Places) -> None:
+            _select_pairs.run(values, len(bounds) - 1, starts[first:], stops[first:], places[first:])
+
+        self._for_groups(self._sorters, select)
         return self._at(values, places), self._at(values, self._places(ranks + 1))
 
     def percentile(self, percent: float, definition: int) -> Numbers:

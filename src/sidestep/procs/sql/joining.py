@@ -13,7 +13,7 @@ from dataclasses import field
 from sidestep.base.errors import Position, SASError
 from sidestep.base.schema import SortKey
 from sidestep.procs.sql.columns import Columns, first_present
-from sidestep.procs.sql.joins import Inequality, Join, Match, SortedJoin
+from sidestep.procs.sql.joins import Inequality, Join, Match, SortedJoin, hashed_in_order
 from sidestep.procs.sql.operators import Sorted, Stacked, estimate, has, names_of
 from sidestep.procs.sql.spilling import MOST_CACHED_KEYS
 from sidestep.storage.table import Table
@@ -138,10 +138,8 @@ class JoinPlanner:
         if match.keys and self.ordered and min(estimate(left), estimate(right)) > MOST_HASHED_ROWS:
             if min(estimate(left), estimate(right)) > 4 * MOST_CACHED_KEYS and not match.test:
                 return SortedJoin(self.env, left, right, match)
-            if estimate(right) <= estimate(left):
-                return self._in_key_order(Join(self.env, left, right, match), match)
-            left = self._in_key_order(left, match)
-        elif match.keys and estimate(right) > estimate(left):
+            return hashed_in_order(self.env, left, right, match, estimate(right))
+        if match.keys and estimate(right) > estimate(left):
             left, right, match = right, left, match._replace(keys=[(b, a) for a, b in match.keys])
         return Join(self.env, left, right, match)
 

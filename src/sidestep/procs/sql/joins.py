@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from sidestep.base.schema import Column, SortKey
 from sidestep.environment import Environment
+from sidestep.procs.common.keys import KeyIndex
 from sidestep.procs.sql.operators import (
     BATCH_ROWS,
     Numbered,
@@ -47,6 +48,7 @@ Rows = NDArray[np.integer]
 PAIRS_AT_ONCE = 1 << 20
 MANY_PAIRS = 1 << 23
 """Fewer pairs than this are tested one by one sooner than DuckDB is loaded."""
+SAMPLED_ROWS = 1 << 14
 POSITION, ROW = "_PAIR", "_ROW"
 
 
@@ -139,13 +141,36 @@ class Join(Step):
             )
 
 
+def hashed_in_order(env: Environment, streamed: Table, held: Table, match: Match, held_rows: int) -> Table:
+    """An inner join in the order of its keys."""
+    keys = [SortKey(key) for key, _ in match.keys]
+    if held_rows <= estimate(streamed):
+        return Sorted(env, Join(env, streamed, held, match), keys)
+    return Join(env, Sorted(env, streamed, keys), held, match)
+
+
 class SortedJoin(Join):
-    """An inner join of large tables, in the order of its keys. Sorting first spares it a hash index."""
+    """The same rows, for large tables. Sorting both spares it a hash index."""
 
     def produce(self, names: list[str]) -> Batches:
+        held_names, width = self.inputs(names)[1], len(self.match.keys)
+        columns = [column_of(self.held, name) for name in held_names]
+        with closing(read(self.held, held_names)) as batches:
+            first, index = list(islice(batches, 1)), KeyIndex([c.is_text for c in columns[:width]], False)
+            for batch in first:
+                index.add(batch.slice(0, SAMPLED_ROWS).columns[:width])
+            if index.is_direct:
+                held = Streamed(columns, chain(first, batches))
+                yield from read(
+                    hashed_in_order(self.env, self.streamed, held, self.match, estimate(self.held)), names
+                )
+            else:
+                yield from self._merged(names, chain(first, batches))
+
+    def _merged(self, names: list[str], held_batches: Iterable[Batch]) -> Batches:
         (streamed_names, held_names), spread = self.inputs(names), self.env.resources.map
         sieve = Sieve(len(self.match.keys), estimate(self.held))
-        held = self._in_key_order(self.held, held_names, map(sieve.noted, read(self.held, held_names)))
+        held = self._in_key_order(self.held, held_names, map(sieve.noted, held_batches))
         sifted = spread(sieve.sifted, split(read(self.streamed, streamed_names), 4 * BATCH_ROWS))
         streamed = self._in_key_order(self.streamed, streamed_names, sifted)
         yield from self._by_ranges(names, streamed, held)

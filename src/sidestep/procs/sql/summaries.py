@@ -304,7 +304,8 @@ class Grouped(Step):
                 index.add(piece.columns[: len(self.keys)])
                 seen += piece.rows
                 if index.count >= enough or 2 * index.count < seen:
-                    return index.count >= enough, chain(tried, batches)
+                    is_quick = index.is_direct and not tally.aggregates
+                    return index.count >= enough and not is_quick, chain(tried, batches)
         return False, iter(tried)
 
     def _by_sorting(self, model: _Tally, batches: Iterable[Batch], names: list[str]) -> Batches:
