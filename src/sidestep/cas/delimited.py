@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from sidestep.base.encodings import codec_name
 from sidestep.base.errors import SASError, did_you_mean
@@ -18,9 +17,10 @@ from sidestep.base.schema import Column, FormatSpec, Schema
 from sidestep.base.values import MAX_TEXT_LENGTH, decode
 from sidestep.cas.actions.common import Variable
 from sidestep.environment import Environment
-from sidestep.storage.arrays import TEXT_TYPE, number_array, numbers_of, text_array
+from sidestep.storage.arrays import STRING_TYPE, TEXT_TYPE, number_array, numbers_of, text_array
 from sidestep.storage.batching import longest_text
 from sidestep.storage.files.numbers import exact_numbers
+from sidestep.storage.files.splitting import BLOCK_BYTES, is_bad_utf8, text_reader
 from sidestep.storage.memory import MemoryTable
 from sidestep.storage.spool import Spool
 from sidestep.storage.table import Batch, Batches, Bound, Table
@@ -28,9 +28,7 @@ from sidestep.storage.table import Batch, Batches, Bound, Table
 if TYPE_CHECKING:
     from sidestep.cas.files import ImportOptions, ImportVariable
 
-BLOCK_BYTES = 8 << 20
 MOST_COLUMNS = 32767
-_STRING = pa.large_string()
 _OTHER_DELIMITERS = {";": '";"', "\t": '"09"x', "|": '"|"'}
 _WORDS = {b"TRUE": 1.0, b"FALSE": 0.0}
 
@@ -43,7 +41,7 @@ def _reading(name: str) -> Iterator[None]:
         raise SASError(f"{name} is not in the encoding given: {error}.") from None
     except pa.ArrowInvalid as error:
         reason = str(error).partition("\n")[0][:200]
-        if "UTF8" in reason:
+        if is_bad_utf8(error):
             raise SASError(
                 f"{name} is not UTF-8 text.", hint='Give importOptions={encoding="wlatin1"}.'
             ) from None
@@ -58,13 +56,6 @@ def _text_batches(path: Path, options: ImportOptions, delimiter: str) -> Iterato
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '\r\n"\0':
         raise SASError("The delimiter must be one ASCII character.")
     encoding = codec_name(options.encoding or "utf-8").replace("utf-8", "utf8")
-    reading = csv.ReadOptions(
-        block_size=BLOCK_BYTES,
-        autogenerate_column_names=True,
-        skip_rows=max(options.skip_rows, 0),
-        encoding=encoding,
-    )
-    parsing = csv.ParseOptions(delimiter=delimiter, newlines_in_values=True)
     with open(path, "rb") as file:
         start = file.read(BLOCK_BYTES)
     if b"\n" not in start and b"\r" not in start:
@@ -72,8 +63,15 @@ def _text_batches(path: Path, options: ImportOptions, delimiter: str) -> Iterato
     source: Any = pa.py_buffer(start) if path.stat().st_size < BLOCK_BYTES else None
     # The first line cannot have more fields than there are delimiters near the start.
     most = min(start.count(delimiter.encode()) + 1, MOST_COLUMNS) if "16" not in encoding else MOST_COLUMNS
-    types = csv.ConvertOptions(column_types={f"f{n}": _STRING for n in range(most)})
-    with csv.open_csv(source or pa.OSFile(str(path)), reading, parsing, types) as reader:
+    with text_reader(
+        source or pa.OSFile(str(path)),
+        delimiter,
+        most,
+        may_be_narrower=True,
+        encoding=encoding,
+        skipped_lines=max(options.skip_rows, 0),
+        use_threads=True,
+    ) as reader:
         if len(reader.schema) > MOST_COLUMNS:
             raise SASError(f"A delimited file can have at most {MOST_COLUMNS} columns.")
         trim = pc.ascii_trim if options.strip_blanks else pc.ascii_rtrim
@@ -82,7 +80,7 @@ def _text_batches(path: Path, options: ImportOptions, delimiter: str) -> Iterato
 
 
 def _numbers(array: pa.Array) -> pa.Array | None:
-    return exact_numbers(pc.ascii_trim_whitespace(array.view(_STRING)).view(TEXT_TYPE))
+    return exact_numbers(pc.ascii_trim_whitespace(array.view(STRING_TYPE)).view(TEXT_TYPE))
 
 
 class _Reader:

@@ -14,7 +14,6 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from sidestep.base.errors import SASError
 from sidestep.base.values import decode, encode
@@ -24,6 +23,7 @@ from sidestep.procs.common.fields import has_spaced_quote, plain_columns, whole_
 from sidestep.procs.common.keys import joined
 from sidestep.storage.arrays import TEXT_TYPE, text_array
 from sidestep.storage.batching import longest_text, text_parts
+from sidestep.storage.files.splitting import text_reader
 from sidestep.storage.incoming import native_array
 from sidestep.storage.spool import Piece, Spool
 from sidestep.storage.table import Batch
@@ -146,16 +146,16 @@ class DelimitedText:
         return Batch(len(arrays[0]), list(map(_trimmed, arrays)))
 
     def _regular(self, block: bytes) -> list[pa.Array] | None:
-        names = [str(place) for place in range(self.usual_width)]
+        width = self.usual_width
         try:
-            table = pyarrow.csv.read_csv(
+            table = text_reader(
                 pa.py_buffer(block),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=len(block) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=len(names) > 1
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT_TYPE)),
-            )
+                self.delimiter,
+                width,
+                kind=TEXT_TYPE,
+                block_bytes=len(block) + 1,
+                keeps_empty_lines=width == 1,
+            ).read_all()
         except pa.ArrowInvalid:
             return None
         return [joined(column.chunks, True) for column in table.columns]

@@ -8,18 +8,16 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from sidestep.base.errors import SASError
-from sidestep.storage.arrays import STRING_TYPE
 from sidestep.storage.files.datafile import DataFile, Settings
 from sidestep.storage.files.headings import SAMPLED_ROWS, heading_row, usual_width
+from sidestep.storage.files.splitting import is_bad_utf8, text_reader
 from sidestep.storage.incoming import native_array
 from sidestep.storage.table import Batch
 
 DELIMITERS = ",;\t|"
 SAMPLED_CHARACTERS = 1 << 17
-BLOCK_BYTES = 8 << 20
 
 
 def _sample_rows(sample: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
@@ -65,7 +63,7 @@ class Fields:
         try:
             yield
         except (UnicodeError, pa.ArrowInvalid) as error:
-            if not isinstance(error, UnicodeError) and "invalid UTF8" not in str(error):
+            if not isinstance(error, UnicodeError) and not is_bad_utf8(error):
                 raise
             message = (
                 f"The file {self.file.name} is not {self.encoding.upper()} text, or it holds zero bytes."
@@ -94,7 +92,7 @@ class Fields:
         return quoted and not tail.rstrip(b"\r\n\x1a " + self.delimiter.encode()).endswith(b'"')
 
     def _parsed(self) -> Iterator[pa.RecordBatch]:
-        names, wrong = [str(field) for field in range(len(self.headings))], []
+        width, wrong = len(self.headings), []
 
         def judge(row: Any) -> str:
             if not row.text.strip(self.delimiter + " \t\x1a"):
@@ -102,22 +100,18 @@ class Fields:
             wrong.append(row)
             return "error"
 
-        read = pyarrow.csv.ReadOptions(
-            use_threads=False,
-            block_size=BLOCK_BYTES,
-            skip_rows=self.skipped_lines,
-            column_names=names,
-            encoding=self.encoding,
-        )
-        parse = pyarrow.csv.ParseOptions(
-            delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=judge
-        )
-        convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, STRING_TYPE))
         try:
-            yield from pyarrow.csv.open_csv(self.file.stream(), read, parse, convert)
+            yield from text_reader(
+                self.file.stream(),
+                self.delimiter,
+                width,
+                encoding=self.encoding,
+                skipped_lines=self.skipped_lines,
+                on_wrong_width=judge,
+            )
         except pa.ArrowInvalid as error:
             if wrong:
-                counts = f"{wrong[0].actual_columns} fields where the headings have {len(names)}"
+                counts = f"{wrong[0].actual_columns} fields where the headings have {width}"
                 message = f"Row {wrong[0].number} of {self.file.name} has {counts}: {wrong[0].text[:60]!r}."
                 hint = "The file may be cut short, or a value may need quotes."
                 raise SASError(message, hint=hint) from None
