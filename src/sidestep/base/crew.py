@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -62,7 +63,8 @@ class Crew(Generic[T, R]):
         self._is_closed = True
         for _ in range(self.threads):
             self._tasks.put(None)
-        for _ in range(self.threads):
+        # Once Python is exiting, other threads no longer run.
+        for _ in range(0 if sys.is_finalizing() else self.threads):
             self._left.get()
         del self.work  # A thread may not have let go of the crew yet.
 
