@@ -80,6 +80,7 @@ def program(seed):
         body += [
             f"do i = 1 to {WIDTH}; {change} end;",
             rng.choice(["", "r = mean(of z[*]);", "r = z1 + z40;"]),
+            rng.choice(["", "", "if x > 1 then t = 'abc';", "if x > 1e9 and g > 99 then stop;", "if x > 0;"]),
         ]
     arrays = f"array e[3] p q r; array z[{WIDTH}];" if is_wide else "array e[3] p q r;"
     return "\n".join([f"data one; set a{'' if is_wide else '(drop=z:)'}; by g; {arrays}", *body, "run;"])

@@ -17,7 +17,7 @@ from sidestep.compiler.primitives import expr, op
 
 COLUMNS_IN_PASS, CONSTANTS_IN_PASS = 12, 15
 LONGEST_BURST = 32
-MOST_HANDED_ON = 48
+MOST_HANDED_ON = 72
 """How many values may wait for a later pass at once. Each takes stack for every row."""
 ELEMENTS = {Type.NUMBER: ("double", "peek_number"), Type.INT: ("i64", "peek_int")}
 
@@ -70,13 +70,14 @@ class _Row:
         self.steps = self._needed([*self.steps, *others])
         if any(replaced.intersection(_loaded(each)) for each in self.steps):
             raise _Indivisible
-        self.free: set[Var] = set()
-        """The values that each pass gets for itself: its columns', and those that need no column."""
-        unread: set[Var] = set()
+        self.free: dict[Var, Var | None] = {}
+        """The values that each pass gets for itself, with the column that each needs, if any."""
         for var, step in self.makers.items():
-            if unread.issuperset(self.inputs(step)):
-                self.free.add(var)
-                unread.update([] if _is_peek(step) else [var])
+            if all(each in self.free for each in self.inputs(step)):
+                columns = [column for each in self.inputs(step) if (column := self.free[each])]
+                name = getattr(step.args[0], "name", "")
+                if not columns or (var.type is Type.BOOL and len(set(columns)) == 1):
+                    self.free[var] = var if name.startswith("peek") else next(iter(columns), None)
 
     def inputs(self, step: Instruction) -> list[Var]:
         return [var for var in _loaded(step) if var in self.makers]
@@ -120,13 +121,9 @@ class _Row:
         return found[::-1]
 
 
-def _is_peek(instruction: Instruction) -> bool:
-    return getattr(instruction.args[0], "name", "").startswith("peek")
-
-
 def _bursts(row: _Row) -> Iterator[list[Instruction]]:
     """The steps in the program's order, but each followed at once by all that were only waiting for it."""
-    steps = [each for each in row.steps if row.free.isdisjoint(each.results)]
+    steps = [each for each in row.steps if row.free.keys().isdisjoint(each.results)]
     users: dict[Var, list[Instruction]] = {}
     lacking: Counter[Instruction] = Counter()
     for step in steps:
@@ -162,9 +159,10 @@ def _scheduled(row: _Row) -> list[list[Instruction]]:
             unmet.subtract(var for var in inputs if var not in row.free)
             waiting += any(var in row.makers for var in step.results)
             waiting -= sum(not unmet[var] for var in inputs if var not in row.free)
-            columns.update(var for var in inputs if _is_peek(row.makers[var]))
+            columns.update(column for var in inputs if (column := row.free.get(var)))
             columns.update([] if step.results else [step])
-            literals = (each for each in ir.subexpressions(step.args) if isinstance(each, Const))
+            own = [*step.args, *(row.makers[var].args[0] for var in inputs if var in row.free)]
+            literals = (each for each in ir.subexpressions(own) if isinstance(each, Const))
             constants.update(each.value for each in literals if each.type is Type.NUMBER)
     stores = Counter(getattr(step.args[0], "var", step) for step in row.steps if not step.results)
     # Two stores to one column have to keep their order.

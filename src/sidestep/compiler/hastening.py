@@ -12,7 +12,7 @@ import copy
 import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sidestep.compiler import fission, ir, operations, variants
 from sidestep.compiler.flattening import flatten, held
@@ -25,7 +25,6 @@ from sidestep.compiler.primitives import expr, joined, op, select
 from sidestep.compiler.program import Program
 from sidestep.compiler.tracing import Trace
 from sidestep.compiler.unrolling import unrolled
-from sidestep.native.kernel import Kernel
 
 T = TypeVar("T", Expr, Instruction, ir.Jump)
 MOST_TOTALS = 27
@@ -38,11 +37,18 @@ def hastened(program: Program, plan: Plan, steady: Block, haste: Haste) -> Block
     head = unrolled(program, steady) if program.counted_loops else None
     if not head and plan.has_long_loops:
         return None
-    hastener = _Hastener(program, plan, haste)
     usual = (block for block in ir.reachable(head or steady) if not block.cold)
-    if not all(hastener.can_be_undone(each) for block in usual for each in block.instructions):
+    if not all(_can_be_undone(each) for block in usual for each in block.instructions):
         return None
-    return hastener.build(head or steady, steady)
+    return _Hastener(program, plan, haste).build(head or steady, steady)
+
+
+def _can_be_undone(instruction: Instruction) -> bool:
+    """Whether it changes nothing but the frame, the port and the outputs' unused room."""
+    is_output = isinstance(instruction, ir.Poke) or (
+        isinstance(instruction, ir.Invoke) and instruction.is_output
+    )
+    return is_output or (instruction.effect is Effect.NONE and not isinstance(instruction, ir.Host))
 
 
 class _Total:
@@ -82,14 +88,6 @@ class _Hastener:
         self.code: list[Instruction] = []
         self.row_counts = {column: each.count for each in program.outputs for column in each.written.values()}
 
-    def can_be_undone(self, instruction: Instruction) -> bool:
-        """Whether it changes nothing but the frame, the port and the outputs' unused room."""
-        if isinstance(instruction, ir.Poke) or (isinstance(instruction, ir.Invoke) and instruction.is_output):
-            return True
-        if getattr(instruction, "kernel", None) is operations.empty_tile:
-            return self.in_passes
-        return instruction.effect is Effect.NONE and not isinstance(instruction, ir.Host)
-
     def build(self, head: Block, resume: Block) -> Block | None:
         blocks = ir.reachable(head)
         last = max(block.number for block in blocks)
@@ -97,7 +95,7 @@ class _Hastener:
         copies = {block: Block(block.number, block.cold) for block in blocks}
         for block, twin in copies.items():
             twin.instructions = self.code = []
-            if all(map(self._take, block.instructions)):
+            if all(map(self._take, block.instructions)) and block.jump.targets:
                 twin.jump = self._jump(block.jump)
                 twin.jump.targets = [row_end if each is head else copies[each] for each in twin.jump.targets]
             else:
@@ -109,6 +107,8 @@ class _Hastener:
         flatten(entry, {pointer for output in self.plan.roomy for pointer in output.ports})
         blocks, body = ir.reachable(entry), loop.jump.targets[0]
         row_end = next((block for block in blocks if closing in block.instructions), row_end)
+        if self.in_passes and body is not row_end:
+            return None
         traces = [self._trace(block) for block in blocks if block.instructions]
         self.marking.add_code()
         tallying, totals = list(self._tallying(traces, body is row_end)), self.totals
@@ -127,21 +127,26 @@ class _Hastener:
         )
         if self.in_passes:
             kept, sums = set(self.plan.refreshed), {total.all for total in totals}
-            if body is not row_end or not fission.divide(entry, kept, sums, self.marking.packing):
+            if not fission.divide(entry, kept, sums, self.marking.packing):
                 return None
-            entry.instructions[:0] = self._moving_tiles(operations.empty_tile)
-            pause.instructions += self._moving_tiles(operations.fill_tile)
         else:
             entry.instructions += (Assign(flags, ir.Room(ROOM_BYTES)) for flags in self.marking.packing)
             pause.instructions[:0] = chain.from_iterable(self.marking.packing.values())
+        self._keep_tiles(entry, pause, give_up)
         without_dead_code(ir.reachable(entry))
         return entry
 
-    def _moving_tiles(self, move: Kernel[..., Any]) -> Iterator[Instruction]:
+    def _keep_tiles(self, entry: Block, pause: Block, give_up: Block) -> None:
+        """A tile is emptied first, so that it can be filled again with the rows that turn out to count."""
         for output in self.program.outputs:
             if output.tile:
-                last_row = op("max", op("sub", Load(output.count), 1), 0)
-                yield ir.Invoke(move, [ir.Address(output.tile), expr(len(output.numbers)), last_row], [])
+                tile, first = [ir.Address(output.tile), expr(len(output.numbers))], ir.Value(Type.INT)
+                last_row = op("sub", Load(output.count), 1)
+                emptying = ir.Invoke(operations.empty_tile, [*tile, Load(first)], [])
+                entry.instructions[:0] = Assign(first, last_row), emptying
+                give_up.instructions.append(ir.Invoke(operations.fill_tile, [*tile, Load(first)], []))
+                if self.in_passes:
+                    pause.instructions.append(ir.Invoke(operations.fill_tile, [*tile, last_row], []))
 
     def _trace(self, block: Block) -> Trace:
         trace = Trace(self.counts)
@@ -182,12 +187,12 @@ class _Hastener:
 
     def _take(self, instruction: Instruction) -> bool:
         """Whether the code can go on past it."""
-        if not self.can_be_undone(instruction):
+        if not _can_be_undone(instruction):
             return False
         if self.in_passes and isinstance(instruction, ir.Poke) and (column := instruction.column):
             instruction = copy.copy(instruction)
             instruction.args = Load(column.values), Load(self.row_counts[column]), instruction.args[2]
-        if getattr(instruction, "kernel", None) is not operations.empty_tile:
+        if not self.in_passes or getattr(instruction, "kernel", None) is not operations.empty_tile:
             self.code.append(self._rewritten(instruction))
         return True
 

@@ -84,7 +84,8 @@ class Marking:
             models: dict[Hashable, tuple[ir.Var, ir.Expr]] = {}
             for column in (output.written[variable] for variable in output.numbers):
                 pattern = tuple(stored.pattern for _, stored in self.stores.get(column, []))
-                has_room = pattern in models or self.in_passes or len(self.packing) < MOST_PATTERNS
+                has_room = pattern in models or len(self.packing) < MOST_PATTERNS
+                has_room = self.in_passes or (has_room and not output.tile)
                 if not any(pattern) or output not in self.plan.roomy or not has_room:
                     self.states.append(UNKNOWN if any(pattern) else NONE_MISSING)
                     continue

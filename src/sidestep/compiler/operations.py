@@ -205,7 +205,7 @@ def empty_tile(tile: Floats, columns: int, last_row: int) -> None:
     Storing to hundreds of columns in turn would miss the cache of page addresses every time.
     """
     first_row = last_row & -TILE_ROWS
-    for column in range(columns):
+    for column in range(columns if last_row >= 0 else 0):
         values = tile + column * TILE_WORDS
         copy(floats_at(as_ints(values)[TILE_ROWS]) + first_row, values, 8 * TILE_ROWS)
 
@@ -213,7 +213,7 @@ def empty_tile(tile: Floats, columns: int, last_row: int) -> None:
 @separate_kernel
 def fill_tile(tile: Floats, columns: int, last_row: int) -> None:
     """The reverse, after code that stores straight to the columns."""
-    for column in range(columns):
+    for column in range(columns if last_row >= 0 else 0):
         values = tile + column * TILE_WORDS
         copy(values, floats_at(as_ints(values)[TILE_ROWS]) + (last_row & -TILE_ROWS), 8 * TILE_ROWS)
 

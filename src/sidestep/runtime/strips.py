@@ -12,6 +12,7 @@ import numpy as np
 
 from sidestep.compiler.emitting import PAUSED
 from sidestep.compiler.ir import Home, Place, Var
+from sidestep.compiler.layout import Layout
 from sidestep.compiler.marking import MOST_ROWS, NONE_MISSING, UNKNOWN
 from sidestep.compiler.planning import Haste, Variant
 from sidestep.compiler.program import Program
@@ -117,62 +118,76 @@ class _Rung:
         self.rest = self.next_rest = 0
 
 
+def _extent(layout: Layout, places: list[Place]) -> tuple[int, int]:
+    start = min((layout.offsets[place] for place in places), default=0)
+    return start, max((layout.offsets[place] + layout.sizes[place] for place in places), default=0) - start
+
+
+def _output_words(program: Program, layout: Layout) -> list[int]:
+    words = [len(program.outputs)]
+    for output in program.outputs:
+        numbers = [output.written[variable] for variable in output.numbers]
+        words += [layout.offsets[output.count], layout.offsets[output.marked], len(numbers)]
+        words += [layout.offsets[pointer] for column in numbers for pointer in (column.values, column.data)]
+    return words
+
+
 class Strips:
     """Threads share it without a lock, since a race only changes which variant is tried."""
 
     def __init__(self, run: Execution, rows: int | None) -> None:
-        self.prepared, program, plan = run.prepared, run.program, run.prepared.plan
+        self.prepared, program, plan, layout = (
+            run.prepared,
+            run.program,
+            run.prepared.plan,
+            run.prepared.layout,
+        )
         assert program.main
         self.main, streams = program.main, _streams(program)
         self.strip = max(WORD_ROWS, min(STRIP_ROWS, STRIP_BYTES // (8 + 8 * len(streams))))
         self.strip_in_passes = MOST_ROWS
         if forced := run.env.resources.batch_rows:
             self.strip = self.strip_in_passes = min(forced // 3 + 1, MOST_ROWS)
-        offsets = self.prepared.layout.offsets
         ports = [place for place in plan.changed if place.home is Home.PORT]
-        extents = [*self._extent(plan.refreshed), *self._extent(ports)]
-        words = [offsets[var] for var in (self.main.row, self.main.end, program.column_states)]
+        extents = [*_extent(layout, plan.refreshed), *_extent(layout, ports)]
+        head = [
+            *(layout.offsets[var] for var in (self.main.row, self.main.end, program.column_states)),
+            *extents,
+        ]
         fetched = streams if len(streams) > FOLLOWED_STREAMS else []
-        head, words = [*words, *extents], [len(program.outputs)]
-        for output in program.outputs:
-            numbers = [output.written[variable] for variable in output.numbers]
-            words += [offsets[output.count], offsets[output.marked], len(numbers)]
-            words += [offsets[pointer] for column in numbers for pointer in (column.values, column.data)]
-        ahead = [len(fetched), *(offsets[var] if var else 0 for each in fetched for var in each)]
-        self.where_exact, self.where_hasty = _packed(*head, *ahead, *words), _packed(*head, 0, *words)
+        ahead = [len(fetched), *(layout.offsets[var] if var else 0 for each in fetched for var in each)]
+        outputs = _output_words(program, layout)
+        self.where_fetching, self.where = _packed(*head, *ahead, *outputs), _packed(*head, 0, *outputs)
         self.saved_bytes = extents[1] + extents[3]
-        is_wide = len(streams) > MOST_STREAMS_IN_ONE_PASS
-        is_small = (
-            not forced
-            and self.prepared.add_rows(rows or FEWEST_ROWS_FOR_WIDE_CODE) < FEWEST_ROWS_FOR_WIDE_CODE
-        )
-        is_long = self.prepared.cost > MOST_WORK_IN_ONE_PASS and plan.rows_are_independent and not is_small
-        ways = (True, False) if is_wide or is_long else (False,)
-        variants = [Haste(counts, in_passes) for in_passes in ways for counts in (False, True)]
-        if self.saved_bytes > MOST_SAVED_BYTES or (is_small and (is_wide or program.counted_loops)):
-            variants = []
-        self.rungs = list(map(_Rung, variants))
-        self.is_sampled = plan.rows_are_independent or not self.main.firsts
+        rows = self.prepared.add_rows(rows or FEWEST_ROWS_FOR_WIDE_CODE)
+        is_large = bool(forced) or rows >= FEWEST_ROWS_FOR_WIDE_CODE
+        self.is_wide = is_wide = len(streams) > MOST_STREAMS_IN_ONE_PASS
+        is_long = self.prepared.cost > MOST_WORK_IN_ONE_PASS
+        self.ways = [True] * (is_large and (is_wide or is_long) and plan.rows_are_independent)
+        """Whether to run in passes, in order of preference."""
+        self.ways += [False] * (is_large or not (is_wide or program.counted_loops))
+        self.rungs: list[_Rung] | None = None if self.saved_bytes <= MOST_SAVED_BYTES else []
 
-    def _sample(self, share: Share) -> None:
+    def _ladder(self, share: Share) -> list[_Rung]:
+        long_groups = 0 if self.prepared.plan.rows_are_independent else self._long_groups(share)
+        for in_passes in self.ways:
+            if self.prepared.planned_code(hopeful := Haste(False, in_passes, long_groups)):
+                return [_Rung(hopeful), _Rung(hopeful._replace(counts=True))]
+        return []
+
+    def _long_groups(self, share: Share) -> int:
         """Where rows wait for each other, a branch that is well predicted beats a choice between values."""
-        chunk = share.data[share.run.services[self.main]].chunk
-        if isinstance(chunk, TableChunk) and self.rungs and (levels := chunk.field("level")) is not None:
-            sample = levels[: min(chunk.rows, SAMPLED_ROWS)]
-            starts = np.cumsum(np.bincount(sample, minlength=len(self.main.firsts)))[: len(self.main.firsts)]
-            long_groups = int(np.count_nonzero(starts * FEWEST_ROWS_IN_LONG_GROUP <= len(sample)))
-            self.rungs = [_Rung(each.variant._replace(long_groups=long_groups)) for each in self.rungs]
-        self.is_sampled = True
-
-    def _extent(self, places: list[Place]) -> tuple[int, int]:
-        offsets, sizes = self.prepared.layout.offsets, self.prepared.layout.sizes
-        start = min((offsets[place] for place in places), default=0)
-        return start, max((offsets[place] + sizes[place] for place in places), default=0) - start
+        chunk, keys = share.data[share.run.services[self.main]].chunk, len(self.main.firsts)
+        if not keys or not isinstance(chunk, TableChunk) or (levels := chunk.field("level")) is None:
+            return 0
+        sample = levels[: min(chunk.rows, SAMPLED_ROWS)]
+        starts = np.cumsum(np.bincount(sample, minlength=keys))[:keys]
+        return int(np.count_nonzero(starts * FEWEST_ROWS_IN_LONG_GROUP <= len(sample)))
 
     def run(self, share: Share) -> bool:
         """Whether it got through its rows."""
-        if not self.is_sampled:
-            self._sample(share)
+        if self.rungs is None:
+            self.rungs = self._ladder(share)
         stop, rungs = share.get(self.main.end), self.rungs
         while (start := share.get(self.main.row) + 1) < stop:
             rung = next((each for each in rungs if each.rest <= 0), None)
@@ -198,8 +213,9 @@ class Strips:
 
     def _strips(self, share: Share, variant: Variant | Haste, stop: int, spare: bytearray | int) -> bool:
         code = self.prepared.planned_code(variant)
-        where = self.where_exact if variant == "steady" else self.where_hasty
-        strip = self.strip_in_passes if isinstance(variant, Haste) and variant.in_passes else self.strip
+        in_passes = isinstance(variant, Haste) and variant.in_passes
+        where = self.where_fetching if variant == "steady" or (self.is_wide and not in_passes) else self.where
+        strip = self.strip_in_passes if in_passes else self.strip
         assert code
 
         def run(frame: int, port: int) -> int:

@@ -20,7 +20,8 @@ from sidestep.syntax import step as ast
 from sidestep.syntax.datasets import DatasetOptions, DatasetRef
 from sidestep.syntax.expressions import Name, NameRange, VariableList
 
-MOST_COLUMNS_WITHOUT_TILE = 40
+MOST_STREAMS_WITHOUT_TILE, FEWEST_COLUMNS_IN_TILE = 40, 8
+"""Columns that are read and written, in all. Each needs an entry in the cache of page addresses."""
 MOST_COPIED_STORES = 256
 """Past this many stores in all, the OUTPUT statements of a data set share their code."""
 
@@ -33,6 +34,7 @@ class Outputs:
         self.gaps: dict[Output, list[Gap]] = {Output(low, ref): [] for ref in low.step.outputs}
         self.fixed: dict[Output, list[Variable]] = {}
         """The variables of those outputs that no statement or option can change."""
+        self.streams = 0
         low.program.outputs += self.gaps
         low.program.parts += self.gaps
         seen = set()
@@ -76,12 +78,20 @@ class Outputs:
 
     def fill(self, main: TableInput | None) -> None:
         low = self.low
-        for output, gaps in self.gaps.items():
+        for output in self.gaps:
             for variable in output.variables:
                 if not main or variable.name.upper() not in main.passed:
                     kinds = (Type.POINTER, Type.POINTER, Type.INT, Type.INT)
                     ports = (low.var(f"out.{variable.name}", kind, Home.PORT) for kind in kinds)
                     output.written[variable] = Written(*ports)
+        written = [variable for output in self.gaps for variable in output.written]
+        read = {
+            each
+            for each in (*written, *(each for each in low.program.variables if each.loads))
+            if each.readers
+        }
+        self.streams = len(written) + len(read)
+        for output, gaps in self.gaps.items():
             if len(gaps) > 1 and len(gaps) * len(output.written) > MOST_COPIED_STORES:
                 gaps = [self._shared(gaps)]
             for gap in gaps:
@@ -135,7 +145,7 @@ def _write_row(low: Lowering, output: Output, main: TableInput | None) -> None:
 
 def _write_numbers(low: Lowering, output: Output) -> None:
     count, numbers = Load(output.count), output.numbers
-    if len(numbers) <= MOST_COLUMNS_WITHOUT_TILE:
+    if len(numbers) < FEWEST_COLUMNS_IN_TILE or low.state(Outputs).streams <= MOST_STREAMS_WITHOUT_TILE:
         for variable in numbers:
             _write_number(low, output, variable, Load(output.written[variable].values), count)
         return
@@ -145,7 +155,8 @@ def _write_numbers(low: Lowering, output: Output) -> None:
     for place, variable in enumerate(numbers):
         _write_number(low, output, variable, first, expr(place * TILE_WORDS))
     with low.when(op("eq", row, TILE_ROWS - 1)):
-        low.invoke(empty_tile, [ir.Address(tile), len(numbers), count], effect=Effect.ORDERED)
+        emptying = low.invoke(empty_tile, [ir.Address(tile), len(numbers), count], effect=Effect.ORDERED)
+        emptying.is_output = True
 
 
 def _write_number(low: Lowering, output: Output, variable: Variable, start: ir.Expr, index: ir.Expr) -> None:
