@@ -74,7 +74,7 @@ def check(seed):
 
 def test_a_sample_of_programs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    plans = Counter(map(check, range(200)))
+    plans = Counter(map(check, [*range(200), 40545]))
     assert plans.keys() >= DESCRIPTIONS.keys()
     assert plans["serial"] + plans["error"] < 60
 

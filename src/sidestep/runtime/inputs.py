@@ -69,6 +69,8 @@ class InputService(Service[I], ABC):
         self.rows_seen = 0
         self.reached_end = False
         """Whether the step itself has found that there are no more rows."""
+        self.was_asked = False
+        """Whether the step itself has asked for a chunk, as opposed to a plan fetching one ahead."""
         self.expected_rows: int | None = None
 
     @abstractmethod
@@ -148,6 +150,7 @@ class InputService(Service[I], ABC):
         run, part = self.run, self.part
         run.check_cancelled(share)
         share.take_over()
+        self.was_asked = True
         may_pause = at_first_head and part is run.program.main and not run.is_settled
         window: Window | None = share.data.get(self)
         # Pausing before the first chunk is made lets that, too, be done beside the others.
@@ -189,6 +192,7 @@ class InputService(Service[I], ABC):
             share.set(self.part.end, 0)
 
     def is_empty(self, _: Share) -> float:
+        self.was_asked = True
         return float(not self.has_more())
 
     def close(self) -> None:

@@ -202,10 +202,15 @@ class TableService(InputService[TableInput]):
     def _note_repeats(self) -> None:
         self.env.log.note("MERGE statement has more than one data set with repeats of BY values.")
 
+    @property
+    def _was_only_fetched(self) -> bool:
+        is_paired = self.part is not self.run.program.main and self.part in self.run.program.inputs
+        return is_paired and not self.was_asked and not any(self.rows_read)
+
     def finish(self) -> None:
         if self.merged_repeats:
             self._note_repeats()
-        if self._source is not None:
+        if self._source is not None and not self._was_only_fetched:
             for table, rows in zip(self.tables, self.rows_read, strict=True):
                 if not self.reached_end and isinstance(view := layers(table)[-1], Running):
                     view.abandon()
