@@ -121,7 +121,7 @@ def through_python(workload, tables, folder, repeats):
         if Path("/proc/self/clear_refs").exists():
             Path("/proc/self/clear_refs").write_text("5")
         before = _peak_memory()
-        (first,), _ = timed(job, 1)
+        (first,) = timed(job, 1)[0]
         peak = _peak_memory() - before
         seconds, result = timed(job, repeats)
     result = comparable(workload, result, folder)
