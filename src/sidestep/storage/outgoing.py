@@ -6,7 +6,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sidestep.base.schema import Column
-from sidestep.native.intrinsics import floor, to_int
+from sidestep.native.intrinsics import floor, to_bits
 from sidestep.native.kernel import inline_kernel, intrinsic, kernel
 from sidestep.native.types import Floats, Int32s, Ints
 from sidestep.storage.arrays import NUMBER_TYPE, STRING_TYPE, TEXT_TYPE, as_string, numbers_of
@@ -15,6 +15,8 @@ from sidestep.storage.buffers import allocate
 from sidestep.storage.temporal import DAYS_FROM_1960_TO_1970, SECONDS_IN_DAY, temporal_kind
 
 WORD_ROWS = 64
+ROUNDER = 1.5 * 2**52
+"""Around it, doubles are whole numbers."""
 DATE_TYPE = pa.date32()
 TIME_TYPE = pa.time64("us")
 DURATION_TYPE = pa.duration("us")
@@ -115,14 +117,20 @@ def friendly_array(array: pa.Array, nullable: pa.Array | None, kind: pa.DataType
     )
 
 
+@inline_kernel
+def _nearest(value: float) -> int:
+    """Ties go to the even one. Unlike a conversion, it vectorises everywhere."""
+    return to_bits(value + ROUNDER) - to_bits(ROUNDER)
+
+
 @kernel
 def _count_days(values: Floats, count: int, low: float, high: float, out: Int32s) -> bool:
     """Whether all fit."""
     unfit = 0
     for i in range(count):
-        value = values[i] if values[i] == values[i] else 0.0
-        unfit |= (value < low) | (value >= high)
-        out[i] = to_int(floor(value)) - DAYS_FROM_1960_TO_1970
+        value = values[i]
+        unfit -= (value < low) | (value >= high)
+        out[i] = _nearest(floor(value if value == value else 0.0)) - DAYS_FROM_1960_TO_1970
     return unfit == 0
 
 
@@ -131,10 +139,8 @@ def _count_ticks(values: Floats, count: int, low: float, high: float, epoch: int
     unfit = 0
     for i in range(count):
         value = values[i] if values[i] == values[i] else 0.0
-        unfit |= (value < low) | (value >= high)
-        # Adding 2**52 rounds to a whole number, ties to even.
-        ticks = (value - floor(value)) * 1e6 + 2.0**52 - 2.0**52
-        out[i] = (to_int(floor(value)) - epoch) * 1_000_000 + to_int(ticks)
+        unfit -= (value < low) | (value >= high)
+        out[i] = (_nearest(floor(value)) - epoch) * 1_000_000 + _nearest((value - floor(value)) * 1e6)
     return unfit == 0
 
 
