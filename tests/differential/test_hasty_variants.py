@@ -3,16 +3,13 @@
 For a longer run: PYTHONPATH=tests python tests/differential/test_hasty_variants.py FIRST_SEED COUNT
 """
 
-import contextlib
 import random
-import sys
-import tempfile
 from collections import Counter
 from unittest import mock
 
 import numpy as np
 import pyarrow as pa
-from differential.test_threads_agree import outcome
+from differential.test_threads_agree import outcome, run_seeds
 
 from sidestep.base.values import missing_value
 from sidestep.compiler.planning import Haste
@@ -113,14 +110,4 @@ def test_a_sample_of_programs(tmp_path, monkeypatch):
 
 
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
-    taken = Counter()
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for each in range(first, first + count):
-            try:
-                check(each, taken)
-            except AssertionError as difference:
-                taken["DIFFERENT"] += 1
-                print(difference, end="\n\n", flush=True)
-    print(dict(taken))
-    sys.exit("DIFFERENT" in taken)
+    run_seeds(check)

@@ -79,15 +79,20 @@ def test_a_sample_of_programs(tmp_path, monkeypatch):
     assert plans["serial"] + plans["error"] < 60
 
 
-if __name__ == "__main__":
+def run_seeds(check):
+    """For the command line. `check` gets a seed, and a counter of whatever it finds worth counting."""
     first, count = map(int, sys.argv[1:])
     taken = Counter()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for each in range(first, first + count):
             try:
-                taken[check(each)] += 1
+                check(each, taken)
             except AssertionError as difference:
                 taken["DIFFERENT"] += 1
                 print(difference, end="\n\n", flush=True)
     print(dict(taken))
     sys.exit("DIFFERENT" in taken)
+
+
+if __name__ == "__main__":
+    run_seeds(lambda seed, taken: taken.update([check(seed)]))
