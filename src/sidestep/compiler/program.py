@@ -261,14 +261,13 @@ class Program:
         """What it uses that a CAS step cannot."""
 
     @property
-    def streams_read(self) -> list[tuple[Var, Var, Var | None]]:
-        """For each column that it reads of its main input: the row, the values and any text."""
+    def streams_read(self) -> list[tuple[Var, Var | None]]:
+        """For each column that it reads of its main input: the pointers to its values and to any text."""
         if not isinstance(main := self.main, TableInput):
             return []
         columns = ((key, pointers) for (kind, key), pointers in main.fields.items() if kind == "column")
         return [
             (
-                main.row,
                 values,
                 text if main.variables[key if isinstance(key, str) else key[0]].is_text else None,
             )

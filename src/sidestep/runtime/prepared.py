@@ -14,6 +14,7 @@ from sidestep.compiler.lowering.context import Lowering, Opener
 from sidestep.compiler.lowering.step import lower
 from sidestep.environment import Environment
 from sidestep.native import jit
+from sidestep.runtime.staging import MOST_UNSTAGED_COLUMNS
 from sidestep.syntax.step import DataStep
 
 if TYPE_CHECKING:
@@ -139,10 +140,12 @@ class PreparedStep:
     def _prefetch_distance(self, variant: Variant | Haste) -> int:
         if not isinstance(variant, str) and variant.in_passes:
             return PREFETCHED_ROWS * COST_OF_PASS
-        numbers = sum(not text for _, _, text in self.program.streams_read)
+        columns = self.program.streams_read
+        numbers = sum(not text for _, text in columns)
+        is_wide = numbers > MOST_PREFETCHED_NUMBERS or len(columns) > MOST_UNSTAGED_COLUMNS
         # A loop with next to nothing to compute is quickest left to the processor's own fetching.
         only_reads = variant in ("adder", "hopeful adder") and len(self.program.wholes) >= numbers
-        is_left = variant == "steady" or only_reads or numbers > MOST_PREFETCHED_NUMBERS or self.plan.paired
+        is_left = variant == "steady" or only_reads or is_wide or self.plan.paired
         return 0 if is_left else PREFETCHED_ROWS * int(self.cost)
 
     @lazy

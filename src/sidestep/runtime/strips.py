@@ -11,22 +11,21 @@ from struct import pack
 import numpy as np
 
 from sidestep.compiler.emitting import PAUSED
-from sidestep.compiler.ir import Home, Place, Var
+from sidestep.compiler.ir import Home, Place
 from sidestep.compiler.layout import Layout
 from sidestep.compiler.marking import MOST_ROWS, NONE_MISSING, UNKNOWN
 from sidestep.compiler.planning import Haste, Variant
 from sidestep.compiler.program import Program
-from sidestep.native.intrinsics import as_ints, bytes_at, copy, fill, floats_at, ints_at, prefetch
+from sidestep.native.intrinsics import as_ints, bytes_at, copy, fill, floats_at, ints_at
 from sidestep.native.kernel import address_of, intrinsic, kernel
 from sidestep.native.types import Bytes, Ints
 from sidestep.runtime.chunks import TableChunk
 from sidestep.runtime.execution import Execution
 from sidestep.runtime.share import Share
+from sidestep.runtime.staging import MOST_UNSTAGED_COLUMNS, NO_STAGE, enter, leave, new_stage
 from sidestep.storage.outgoing import WORD_ROWS, mark_words
 
-STRIP_ROWS, STRIP_BYTES, LINE_BYTES = 2048, 256 << 10, 64
-FOLLOWED_STREAMS = 8
-"""The processor fetches ahead in only about so many columns by itself. Hasty variants ask for their own."""
+STRIP_ROWS, STRIP_BYTES = 2048, 128 << 10
 MOST_STREAMS_IN_ONE_PASS, MOST_WORK_IN_ONE_PASS = 24, 200
 FEWEST_ROWS_FOR_WIDE_CODE = 750_000
 """Code for each of many columns, or each repeat of a loop, takes as long to make as it saves on these."""
@@ -34,25 +33,13 @@ MOST_SAVED_BYTES = 32 << 10
 SAMPLED_ROWS, FEWEST_ROWS_IN_LONG_GROUP = 4096, 8
 STRIPS_THAT_REPAY = 8
 """A variant that gets this far before it gives up has gained more than its last strip lost."""
-_ROW, _END, _STATES, _FRAME_START, _FRAME_BYTES, _PORT_START, _PORT_BYTES, _STREAMS = range(8)
-"""The words that tell the kernel where things are. Then the columns to prefetch: their number, and where each
-one's row, values and text (or 0) are. Then the outputs: their number, and for each where its count and its
-marked rows are, its number of numeric columns, and where the pointers to their values and marks are."""
+_ROW, _END, _STATES, _FRAME_START, _FRAME_BYTES, _PORT_START, _PORT_BYTES, _OUTPUTS = range(8)
+"""The words that tell the kernel where things are. Then the outputs: their number, and for each where its
+count and its marked rows are, its number of numeric columns, and where each one's two pointers are."""
 
 
 @intrinsic("%entry = inttoptr i64 %a0 to ptr\n%r = call i64 %entry(ptr %a1, ptr %a2)\nret i64 %r")
 def _call_step(entry: int, frame: Bytes, port: Bytes) -> int: ...
-
-
-@kernel
-def _prefetch_streams(port: Bytes, streams: Ints, rows: int) -> None:
-    for stream in range(streams[0]):
-        row, values, text = streams[1 + 3 * stream], streams[2 + 3 * stream], streams[3 + 3 * stream]
-        first = ints_at(as_ints(port + values)[0]) + max(0, as_ints(port + row)[0])
-        for place in range(0, rows, LINE_BYTES // 8):
-            prefetch(first + place)
-        for place in range(first[0] if text else 0, first[rows] if text else 0, LINE_BYTES):
-            prefetch(bytes_at(as_ints(port + text)[0] + place))
 
 
 @kernel
@@ -76,7 +63,9 @@ def _mark_outputs(port: Bytes, outputs: Ints, states: int) -> None:
 
 
 @kernel
-def _run_strips(entry: int, frame: Bytes, port: Bytes, where: Ints, stop: int, strip: int, spare: int) -> int:
+def _run_strips(
+    entry: int, frame: Bytes, port: Bytes, where: Ints, stop: int, strip: int, spare: int, stage: Ints
+) -> int:
     """Gives the last strip's outcome. With `spare` memory, a strip that does not pause is undone."""
     row, end = as_ints(port + where[_ROW]), as_ints(port + where[_END])
     states = as_ints(port + where[_STATES])
@@ -88,26 +77,16 @@ def _run_strips(entry: int, frame: Bytes, port: Bytes, where: Ints, stop: int, s
         copy(saved + state_bytes, ports, port_bytes)
         end[0] = min(stop, row[0] + 1 + strip)
         states[0] = 0
-        _prefetch_streams(port, where + _STREAMS, end[0] - 1 - row[0])
+        enter(port, stage, row[0] + 1, end[0] - 1 - row[0])
         outcome = _call_step(entry, frame, port)
+        leave(port, stage)
         if outcome < PAUSED:
             copy(state, saved, state_bytes)
             copy(ports, saved + state_bytes, port_bytes)
             return outcome
-        _mark_outputs(port, where + (_STREAMS + 1 + 3 * where[_STREAMS]), states[0])
+        _mark_outputs(port, where + _OUTPUTS, states[0])
         if row[0] + 1 >= stop:
             return outcome
-
-
-def _streams(program: Program) -> list[tuple[Var, Var, Var | None]]:
-    """For each column that the step reads or writes row by row: its row, its values and any text."""
-    return program.streams_read + [
-        (each.count, column.values, None) for each in program.outputs for column in each.written.values()
-    ]
-
-
-def _packed(*words: int) -> bytes:
-    return pack(f"{len(words)}q", *words)
 
 
 class _Rung:
@@ -143,8 +122,9 @@ class Strips:
             run.prepared.layout,
         )
         assert program.main
-        self.main, streams = program.main, _streams(program)
-        self.strip = max(WORD_ROWS, min(STRIP_ROWS, STRIP_BYTES // (8 + 8 * len(streams))))
+        self.main = program.main
+        streams = len(program.streams_read) + sum(len(output.written) for output in program.outputs)
+        self.strip = max(WORD_ROWS, min(STRIP_ROWS, STRIP_BYTES // (8 + 8 * streams)))
         self.strip_in_passes = MOST_ROWS
         if forced := run.env.resources.batch_rows:
             self.strip = self.strip_in_passes = min(forced // 3 + 1, MOST_ROWS)
@@ -154,14 +134,13 @@ class Strips:
             *(layout.offsets[var] for var in (self.main.row, self.main.end, program.column_states)),
             *extents,
         ]
-        fetched = streams if len(streams) > FOLLOWED_STREAMS else []
-        ahead = [len(fetched), *(layout.offsets[var] if var else 0 for each in fetched for var in each)]
-        outputs = _output_words(program, layout)
-        self.where_fetching, self.where = _packed(*head, *ahead, *outputs), _packed(*head, 0, *outputs)
+        words = [*head, *_output_words(program, layout)]
+        self.where = pack(f"{len(words)}q", *words)
+        self.is_staged = len(program.streams_read) > MOST_UNSTAGED_COLUMNS
         self.saved_bytes = extents[1] + extents[3]
         rows = self.prepared.add_rows(rows or FEWEST_ROWS_FOR_WIDE_CODE)
         is_large = bool(forced) or rows >= FEWEST_ROWS_FOR_WIDE_CODE
-        self.is_wide = is_wide = len(streams) > MOST_STREAMS_IN_ONE_PASS
+        is_wide = streams > MOST_STREAMS_IN_ONE_PASS
         is_long = self.prepared.cost > MOST_WORK_IN_ONE_PASS
         self.ways = [True] * (is_large and (is_wide or is_long) and plan.rows_are_independent)
         """Whether to run in passes, in order of preference."""
@@ -214,11 +193,13 @@ class Strips:
     def _strips(self, share: Share, variant: Variant | Haste, stop: int, spare: bytearray | int) -> bool:
         code = self.prepared.planned_code(variant)
         in_passes = isinstance(variant, Haste) and variant.in_passes
-        where = self.where_fetching if variant == "steady" or (self.is_wide and not in_passes) else self.where
+        is_staged, prepared = self.is_staged and not in_passes, self.prepared
+        stage = new_stage(prepared.program, prepared.layout, self.strip) if is_staged else NO_STAGE
         strip = self.strip_in_passes if in_passes else self.strip
+        spare_at = address_of(spare)
         assert code
 
         def run(frame: int, port: int) -> int:
-            return int(_run_strips.run(code.address, frame, port, where, stop, strip, address_of(spare)))
+            return int(_run_strips.run(code.address, frame, port, self.where, stop, strip, spare_at, stage))
 
         return share.execute(run) is not None
