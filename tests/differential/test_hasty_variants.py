@@ -61,6 +61,7 @@ def program(seed):
         forms += [f"{target} = {number(0)};", f"do i = 1 to 3; e[i] = e[i] * {number(0)}; end;"]
         forms += [f"do i = 1 to 3; if e[i] > 1 then leave; {target} = i; end;"]
         forms += rng.sample([f"total + {number(1)};", "output one;", "delete;"], rng.random() < 0.3)
+        forms += [f"do i = 1 to 3; if e[i] = . then e[i] = m[i]; else m[i] = {number(1)}; end;"]
         names.extend([target] * 2)
         return rng.choice(forms)
 
@@ -80,7 +81,13 @@ def program(seed):
             rng.choice(["", "", "if x > 1 then t = 'abc';", "if x > 1e9 and g > 99 then stop;", "if x > 0;"]),
         ]
     arrays = f"array e[3] p q r; array z[{WIDTH}];" if is_wide else "array e[3] p q r;"
-    return "\n".join([f"data one; set a{'' if is_wide else '(drop=z:)'}; by g; {arrays}", *body, "run;"])
+    return "\n".join(
+        [
+            f"data one; set a{'' if is_wide else '(drop=z:)'}; by g; array m[3] _temporary_ (1 2 3); {arrays}",
+            *body,
+            "run;",
+        ]
+    )
 
 
 def check(seed, finished):
@@ -103,7 +110,7 @@ def check(seed, finished):
 def test_a_sample_of_programs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     finished = Counter()
-    for seed in range(40):
+    for seed in [*range(40), 168]:
         check(seed, finished)
     assert all(finished[Haste(counts, in_passes)] for counts in (False, True) for in_passes in (False, True))
     assert finished[Haste(long_groups=1)]

@@ -63,6 +63,8 @@ class _Flattener:
                 cost += 2
             elif isinstance(each, Guarded):
                 cost += 1
+            elif isinstance(each, ir.Store) and _is_fixed_number(each.array, each.args[0]):
+                cost += 3
             elif isinstance(each, Assign) and not _copies_text(each):
                 cost += not each.results[0].is_copy
             else:
@@ -74,6 +76,8 @@ class _Flattener:
                 cost += 4
             elif isinstance(value, ir.Call) and value.cost:
                 cost += value.cost
+            elif isinstance(value, ir.Element) and _is_fixed_number(value.array, value.args[0]):
+                cost += 1
             elif not isinstance(value, Load | ir.Const | ir.Pack | ir.Address):
                 return False
         return cost <= allowed
@@ -132,7 +136,17 @@ class _Flattener:
 
 
 def _only_if(condition: Expr, instructions: Sequence[Instruction]) -> list[Instruction]:
-    return [each.under(condition) if isinstance(each, Guarded) else each for each in instructions]
+    def guarded(each: Instruction) -> Instruction:
+        if isinstance(each, ir.Store):
+            index, value = each.args
+            return ir.Store(each.array, index, select(condition, value, ir.Element(each.array, index)))
+        return each.under(condition) if isinstance(each, Guarded) else each
+
+    return list(map(guarded, instructions))
+
+
+def _is_fixed_number(array: ir.Array, index: Expr) -> bool:
+    return array.type is Type.NUMBER and not array.elements and isinstance(index, ir.Const)
 
 
 def _copies_text(assignment: Assign) -> bool:

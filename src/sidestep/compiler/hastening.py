@@ -104,6 +104,8 @@ class _Hastener:
         loop.jump.targets[1] = finish
         row_end.instructions = [closing := Assign(Var("end of row", Type.BOOL, Home.LOCAL), expr(True))]
         entry.jump, row_end.jump = ir.Goto(loop), ir.Goto(loop)
+        was_right = joined("and", [op("eq", Load(self.doubts.all), 0), self.results.is_finite])
+        finish.jump = ir.Branch(was_right, pause, give_up)
         flatten(entry, {pointer for output in self.plan.roomy for pointer in output.ports})
         blocks, body = ir.reachable(entry), loop.jump.targets[0]
         row_end = next((block for block in blocks if closing in block.instructions), row_end)
@@ -119,8 +121,6 @@ class _Hastener:
         entry.instructions = [*self.marking.opening, *(Assign(total.all, total.zero) for total in totals)]
         body.instructions[:0] = [Assign(total.row, total.zero) for total in totals]
         row_end.instructions += [total.added(Load(total.row)) for total in totals if total.by_rows]
-        was_right = joined("and", [op("eq", Load(self.doubts.all), 0), self.results.is_finite])
-        finish.jump = ir.Branch(was_right, pause, give_up)
         pause.instructions, pause.jump = (
             [self.marking.report(self.written.is_finite), *tallying],
             ir.Exit(resume),
