@@ -80,10 +80,10 @@ def program(seed):
             rng.choice(["", "r = mean(of z[*]);", "r = z1 + z40;"]),
             rng.choice(["", "", "if x > 1 then t = 'abc';", "if x > 1e9 and g > 99 then stop;", "if x > 0;"]),
         ]
-    arrays = f"array e[3] p q r; array z[{WIDTH}];" if is_wide else "array e[3] p q r;"
+    arrays = "array e[3] p q r; array m[3] _temporary_ (1 2 3);" + f"array z[{WIDTH}];" * is_wide
     return "\n".join(
         [
-            f"data one; set a{'' if is_wide else '(drop=z:)'}; by g; array m[3] _temporary_ (1 2 3); {arrays}",
+            f"data one; set a{'' if is_wide else '(drop=z:)'}; by g; {arrays}",
             *body,
             "run;",
         ]
