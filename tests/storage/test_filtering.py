@@ -78,3 +78,14 @@ def test_text_that_is_cut_within_a_character_is_no_string(statements):
         session["src"] = pa.table({"n": NUMBERS, "s": ["aé"] * ROWS})
         session.submit(f"data out; length s $2; {statements}; run;")
         assert set(session["out"]["s"].to_pylist()) == {b"a\xc3"}
+
+
+def test_a_step_still_filters_after_its_text_has_outgrown_its_room():
+    rows = np.arange(400_000)
+    with sidestep.Session(threads=1) as session:
+        session["src"] = pa.table({"row": rows})
+        session.submit(
+            """data out; set src; length t $2000; if row >= 360000 then t = repeat('x', 1500);
+               if row < 399900 or mod(row, 2); run;"""
+        )
+        assert np.array_equal(session["out"]["row"].to_numpy(), rows[(rows < 399_900) | (rows % 2 == 1)])

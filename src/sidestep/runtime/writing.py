@@ -178,12 +178,13 @@ class OutputService(Service[Output]):
         room: _Room = share.data[self]
         if not self.passed:
             return Batch(count, [])
+        start = room.first_origin
         if room.origins is not None and not share.leads and self.part in self.run.prepared.plan.roomy:
             # No row is written twice, so the first and the last tell whether any is left out.
             first, last = np.frombuffer(room.origins, np.int32, count)[[0, -1]].tolist()
-            room.first_origin = first if first >= 0 and last - first == count - 1 else None
-        if room.first_origin is not None:
-            return self._source(share).slice(room.first_origin, room.first_origin + count)
+            start = first if first >= 0 and last - first == count - 1 else None
+        if start is not None:
+            return self._source(share).slice(start, start + count)
         if not room.taken or room.taken.rows != count:
             # At the end of a chunk all outputs are drained. Gathering for them together reads it once.
             outputs = [self] if room.ran_out else self.run.services.values()
