@@ -63,7 +63,7 @@ class Inputs:
 
     @cached_property
     def db(self):
-        db = import_module("duckdb").connect()
+        db = import_module("duckdb").connect().execute("set enable_progress_bar = false")
         for name, table in self.tables.items():
             db.from_arrow(table).create(name)
         return db

@@ -31,6 +31,8 @@ def _relation(columns: Sequence[Numbers]) -> dict[str, NDArray[Any]]:
 class RangeMatcher:
     def __init__(self, resources: Resources, held: Sequence[Numbers], at_most: Sequence[bool]) -> None:
         self.connection = duckdb.connect(config={**SEALED, "threads": resources.threads})
+        # In an interactive Python, DuckDB would draw a progress bar on standard output.
+        self.connection.execute("set enable_progress_bar = false")
         self.connection.register("held", _relation(held))
         tests = " and ".join(f"s.c{n} {'<=' if below else '>='} h.c{n}" for n, below in enumerate(at_most))
         self.query = f"select s.n as s, h.n as h from streamed s join held h on {tests} order by 1, 2"
