@@ -5,7 +5,7 @@ import platform
 
 from sidestep.native.intrinsics import as_int32s, as_ints, leading_zeros, shift_right_unsigned, trailing_zeros
 from sidestep.native.kernel import inline_kernel, intrinsic
-from sidestep.native.types import Bytes
+from sidestep.native.types import Bytes, Int32s
 
 ONES = 0x0101010101010101
 LOW_BITS = 0x7F7F7F7F7F7F7F7F
@@ -139,3 +139,15 @@ def value_of_digits(word: int) -> int:
     twos = word * 2561 >> 8 & 0x00FF00FF00FF00FF
     fours = twos * 6553601 >> 16 & 0x0000FFFF0000FFFF
     return shift_right_unsigned(fours * 42949672960001, 32)
+
+
+@inline_kernel
+def list_bits(mask: int, first: int, places: Int32s, unrolled: int) -> None:
+    """Writes `first` plus the place of each set bit. Up to `unrolled` further entries are overwritten."""
+    # Stores that may be void cost less than a loop whose length cannot be foreseen.
+    while True:
+        for i in range(unrolled):
+            places[i], mask = first + trailing_zeros(mask), mask & mask - 1
+        places = places + unrolled
+        if not mask:
+            break

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from sidestep.base.values import MISSING
-from sidestep.native.intrinsics import as_floats, copy, count_ones, fill, stack, trailing_zeros
+from sidestep.native.intrinsics import as_floats, copy, count_ones, fill, stack
 from sidestep.native.kernel import Kernel, brief, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Floats, Int32s, Ints
-from sidestep.native.words import matches_in_64
+from sidestep.native.words import list_bits, matches_in_64
 from sidestep.runtime import matching
 from sidestep.runtime.keys import Keys, Levels, empty_levels
 from sidestep.runtime.picking import Picks, Rows, no_picks
@@ -105,13 +105,8 @@ def _find_starts(levels: Bytes, rows: int, keys: int, starts: Int32s) -> int:
     found = 0
     for row in range(1, rows, 64):
         mask = ~matches_in_64(levels + row, keys) & _first_bits(rows - row)
-        at, found = starts + found, found + count_ones(mask)
-        while True:
-            for i in range(UNROLLED):
-                at[i], mask = row + trailing_zeros(mask), mask & mask - 1
-            at = at + UNROLLED
-            if not mask:
-                break
+        list_bits(mask, row, starts + found, UNROLLED)
+        found += count_ones(mask)
     return found
 
 

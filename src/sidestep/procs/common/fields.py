@@ -7,7 +7,7 @@ from sidestep.native.intrinsics import copy, count_ones, fill, stack, trailing_z
 from sidestep.native.kernel import inline_kernel, kernel
 from sidestep.native.types import Bytes, Int32s, Ints
 from sidestep.native.values import BLANK, SLACK_BYTES, copy_over
-from sidestep.native.words import matches_in_64
+from sidestep.native.words import list_bits, matches_in_64
 from sidestep.storage.arrays import TEXT_TYPE
 from sidestep.storage.buffers import allocate, empty
 
@@ -71,10 +71,8 @@ def _find_ends(data: Bytes, size: int, delimiter: int, ends: Int32s) -> tuple[in
         mask, found = lines | matches_in_64(part, delimiter), ends + fields
         fields, feeds = fields + count_ones(mask), feeds + count_ones(lines)
         returns += count_ones(matches_in_64(part, RETURN))
-        while mask:
-            for i in range(UNROLLED):
-                found[i], mask = start + trailing_zeros(mask), mask & mask - 1
-            found = found + UNROLLED
+        if mask:
+            list_bits(mask, start, found, UNROLLED)
     return fields, feeds, returns
 
 

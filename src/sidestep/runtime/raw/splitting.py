@@ -1,10 +1,10 @@
 # mypy: disable-error-code=empty-body
 """The kernels that cut a block of bytes into records. They read up to 64 bytes past its end."""
 
-from sidestep.native.intrinsics import as_int32s, as_ints, count_ones, prefetch, stack, trailing_zeros
+from sidestep.native.intrinsics import as_int32s, as_ints, count_ones, prefetch, stack
 from sidestep.native.kernel import brief, inline_kernel, intrinsic, kernel
 from sidestep.native.types import Bytes, Int32s
-from sidestep.native.words import matches_in_64
+from sidestep.native.words import list_bits, matches_in_64
 
 RETURN = 13
 KEEP_RETURN, DROP_RETURN, NEED_RETURN = range(3)
@@ -21,14 +21,8 @@ def _find_ends(data: Bytes, start: int, stop: int, byte: int, ends: Int32s) -> i
     for at in range(start, stop, 64):
         prefetch(data + (at + PREFETCHED_BYTES))
         mask = matches_in_64(data + at, byte)
-        own, found = ends + found, found + count_ones(mask)
-        # Stores that may be void cost less than a loop whose length cannot be foreseen.
-        while True:
-            for i in range(UNROLLED):
-                own[i], mask = at + trailing_zeros(mask), mask & mask - 1
-            own = own + UNROLLED
-            if not mask:
-                break
+        list_bits(mask, at, ends + found, UNROLLED)
+        found += count_ones(mask)
     while found and ends[found - 1] >= stop:
         found -= 1
     return found
